@@ -1,0 +1,17 @@
+libcore_a_SOURCES += \
+	core/base/buffer.c core/base/buffer.h \
+	core/base/decimal.h \
+	core/base/hash.h \
+	core/base/memory.c core/base/memory.h \
+	core/base/skiplist.h \
+	core/base/slice.h \
+	core/base/spinlock.h \
+	core/base/table.c core/base/table.h \
+	core/base/utf8.h \
+	core/base/varint.h
+
+if HAVE_CRITERION
+check_PROGRAMS += tests/test-base
+tests_test_base_SOURCES = tests/core/base/table.c
+tests_test_base_LDADD = $(core_libs) $(CRITERION_LIBS)
+endif

@@ -1,0 +1,47 @@
+#include "core/commons.h"
+
+#include "core/base/varint.h"
+
+bool commons_has_room(const struct commons *commons, size_t size)
+{
+    size_t used = atomic_load_explicit(&commons->memory_pinned, memory_order_relaxed);
+    if (!commons->evicts)
+        used += atomic_load_explicit(&commons->memory_items, memory_order_relaxed);
+    return used + size <= atomic_load_explicit(&commons->memory_limit, memory_order_relaxed);
+}
+
+static uint64_t append_clock(struct journal *journal, uint32_t now)
+{
+    char record[1 + VARINT_SIZE_MAX] = {RECORD_CLOCK};
+    struct slice part = {record, (size_t)(varint_write(record + 1, now) - record)};
+    return journal->append(journal, &part, 1);
+}
+
+uint64_t commons_record_clock(struct commons *commons, const struct caller *caller)
+{
+    spinlock_lock(&commons->clock_lock);
+    if (caller->now > commons->clock_recorded) {
+        struct journal *journal = commons_journal(commons);
+        commons->clock_recorded = caller->now;
+        if (journal) commons->clock_position = append_clock(journal, caller->now);
+    }
+    uint64_t position = commons->clock_position;
+    spinlock_unlock(&commons->clock_lock);
+    return position;
+}
+
+void commons_scan_clock(struct commons *commons, struct journal *sink)
+{
+    spinlock_lock(&commons->clock_lock);
+    append_clock(sink, commons->clock_recorded);
+    spinlock_unlock(&commons->clock_lock);
+}
+
+bool commons_replay_clock(struct commons *commons, struct slice body)
+{
+    struct reader reader = {.rest = body};
+    uint64_t now = reader_varint(&reader);
+    if (reader.failed || now > UINT32_MAX) return false;
+    if (now > commons->clock_recorded) commons->clock_recorded = (uint32_t)now;
+    return true;
+}

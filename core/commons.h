@@ -1,0 +1,57 @@
+/* What every part of one store shares: the memory budget, the journal and the hash seed.
+ *
+ * Locking: every call is thread-safe. */
+#pragma once
+
+#include <stdatomic.h>
+
+#include "core/base/spinlock.h"
+#include "core/caller.h"
+#include "core/journal.h"
+
+struct commons {
+    uint64_t hash_seed;
+    size_t value_size_max;
+    bool evicts; /* Whether items give way when memory is full. */
+    atomic_size_t memory_limit;
+    struct journal *_Atomic journal; /* NULL during recovery, and when nothing is kept. */
+
+    /* Written often, so kept off the line above. Owners add to these in batches. */
+    _Alignas(64) atomic_size_t memory_pinned; /* Entities, indexes, counters, transactions. */
+    atomic_size_t memory_items;
+
+    struct spinlock clock_lock;
+    uint32_t clock_recorded;
+    uint64_t clock_position;
+};
+
+/* Whether `size` more bytes of data that cannot be evicted would fit. */
+bool commons_has_room(const struct commons *commons, size_t size);
+
+/* Counts a change in such data. The store evicts items to make up for growth. */
+static inline void commons_pin(struct commons *commons, ptrdiff_t change)
+{
+    if (change)
+        atomic_fetch_add_explicit(&commons->memory_pinned, (size_t)change, memory_order_relaxed);
+}
+
+/* Load it under the lock that orders the change, so that a scan misses nothing. May be NULL. */
+static inline struct journal *commons_journal(const struct commons *commons)
+{
+    return atomic_load_explicit(&commons->journal, memory_order_acquire);
+}
+
+/* See struct journal. */
+static inline enum status commons_admit(const struct commons *commons, size_t size)
+{
+    struct journal *journal = commons_journal(commons);
+    return journal ? journal->admit(journal, size) : STATUS_OK;
+}
+
+/* Call this instead of logging a deletion for something that has expired by the caller's time.
+ * Returns the position that a reply which shows it gone depends on. */
+uint64_t commons_record_clock(struct commons *commons, const struct caller *caller);
+/* Appends that record to another journal, for a scan. */
+void commons_scan_clock(struct commons *commons, struct journal *sink);
+/* Takes the body of a RECORD_CLOCK. False if it is malformed. */
+bool commons_replay_clock(struct commons *commons, struct slice body);

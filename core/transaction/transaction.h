@@ -1,0 +1,37 @@
+/* Serializable, optimistic transactions over one namespace, and atomic batches.
+ *
+ * Ownership: a transaction belongs to one client, and is used with one caller.
+ * Locking:   none is held between calls; what it read is validated inside its commit. */
+#pragma once
+
+#include "core/caller.h"
+#include "core/operation.h"
+
+enum { TRANSACTION_IDLE_SECONDS_MAX = 60 };
+
+struct namespace;
+struct transaction;
+
+enum status transaction_begin(struct caller *caller, struct slice namespace,
+                              struct transaction **begun);
+/* Discards whatever is not committed. Accepts NULL. */
+void transaction_free(struct transaction *transaction, struct caller *caller);
+
+/* Lives as long as the transaction. */
+struct slice transaction_namespace(const struct transaction *transaction);
+
+/* An operation on an entity, a counter or a batch of the transaction's namespace. */
+enum status transaction_run(struct transaction *transaction, struct caller *caller,
+                            const struct operation *operation, struct receiver *receiver);
+
+/* Releases all that it holds and makes its later operations and its commit fail, quoting `reason`.
+ * For any error inside it, and for a client that has been idle too long. The first reason stays. */
+void transaction_fail(struct transaction *transaction, struct caller *caller, const char *reason);
+
+/* STATUS_OK, STATUS_EXISTS after a conflict, or an error. Repeat it after STATUS_AGAIN or
+ * STATUS_BUSY; otherwise only transaction_free may follow. */
+enum status transaction_commit(struct transaction *transaction, struct caller *caller);
+
+/* A lone operation on KEYSPACE_BATCH. */
+enum status batch_run(struct namespace *namespace, struct caller *caller,
+                      const struct operation *operation, struct receiver *receiver);
