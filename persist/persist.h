@@ -9,6 +9,8 @@
 #include "core/job.h"
 #include "core/store.h"
 
+struct persist;
+
 enum durability { DURABILITY_SYNC, DURABILITY_WRITE, DURABILITY_OFF };
 
 struct persist_options {

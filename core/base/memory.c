@@ -30,10 +30,9 @@ void memory_purge(void)
 
 #include <jemalloc/jemalloc.h>
 
-/* Huge pages spare random lookups most TLB misses. Few arenas, free extents that may be split at
- * any ratio and no padding page on large blocks keep the resident size near the allocated size. */
-const char *malloc_conf = "thp:always,narenas:2,lg_extent_max_active_fit:63,"
-                          "cache_oblivious:false,dirty_decay_ms:2000";
+/* Huge pages spare random lookups most TLB misses. Few arenas, and free extents that may be split
+ * at any ratio, keep the resident size near the allocated size. */
+const char *malloc_conf = "thp:always,narenas:2,lg_extent_max_active_fit:63,dirty_decay_ms:2000";
 
 void memory_free_sized(void *block, size_t size)
 {

@@ -6,6 +6,7 @@
 #include "core/commons.h"
 #include "core/operation.h"
 
+struct catalog;
 struct namespace;
 
 /* Holds the default namespace. NULL when out of memory. */
