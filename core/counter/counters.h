@@ -9,13 +9,15 @@
 #pragma once
 
 #include "core/commons.h"
-#include "core/operation.h"
+#include "core/counter/state.h"
 
 /* Its records start with their type and then `namespace_id` as a varint. NULL when out of memory.
  */
 struct counters *counters_new(struct commons *commons, uint64_t namespace_id);
 /* Accepts NULL. */
 void counters_free(struct counters *counters);
+/* Frees a bounded part; true once they are gone. Nothing else may use them in between. */
+bool counters_free_some(struct counters *counters);
 
 /* NULL when out of memory. */
 struct counter_shard *counter_shard_new(void);
@@ -31,3 +33,44 @@ void counters_prefetch_entry(struct counters *counters, uint64_t hash);
 /* The counters must live until the end of the caller's turn. */
 enum status counters_run(struct counters *counters, struct caller *caller,
                          const struct operation *operation, struct receiver *receiver);
+/* What a counter holds now. A commit can check that it still does: see core/counter/commit.h. */
+struct counter_state counters_read(struct counters *counters, struct caller *caller,
+                                   struct slice name);
+
+/* Runs under the counters' locks. `name` is lent for the call. False stops the listing. */
+typedef bool counter_visit_fn(void *context, struct slice name, struct counter_state state);
+/* Visits the counters at or after `from`, in the byte order of their names and all at one moment.
+ * Every user of these counters spins meanwhile, so stop within a few thousand. */
+void counters_list(struct counters *counters, struct caller *caller, struct slice from,
+                   counter_visit_fn *visit, void *context);
+
+/* For a reader that needs one moment across several calls. From freeze to thaw, which nest, writers
+ * get STATUS_BUSY. The moment starts once counters_still is true, which takes at most a turn. */
+void counters_freeze(struct counters *counters);
+bool counters_still(struct counters *counters, struct caller *caller);
+void counters_thaw(struct counters *counters);
+
+/* Frees one slice of what has expired. True if more is waiting. Costs a load when nothing is due.
+ */
+bool counters_expire(struct counters *counters, struct caller *caller);
+
+struct counter_stats {
+    uint64_t count;
+    uint64_t bytes; /* Already counted by commons_pin. */
+};
+
+struct counter_stats counters_stats(struct counters *counters);
+
+/* Keeping and restoring, as described in core/store.h. */
+
+/* All zero is the start. */
+struct counter_cursor {
+    unsigned partition;
+    uint64_t block;
+};
+
+/* Appends the next RECORD_COUNTERs to `sink`. True if more are waiting. Cannot fail. */
+bool counters_scan(struct counters *counters, struct counter_cursor *cursor, struct journal *sink);
+/* Takes what follows the namespace's id in a RECORD_COUNTER, or a counter_commit's `record`.
+ * STATUS_OK, STATUS_NO_MEMORY, or STATUS_REFUSED if it is malformed. */
+enum status counters_replay(struct counters *counters, struct caller *caller, struct slice states);

@@ -1,0 +1,52 @@
+/* The counters' part in a commit. With the namespace locked, the commit calls
+ *
+ *     counter_commit_prepare    as its last step that can fail, and then either
+ *     counter_commit_cancel     or, having appended one record that holds `record`,
+ *     counter_commit_apply
+ *
+ * All three accept a commit of no changes, which costs nothing.
+ *
+ * Locking: the counters stay behind spinlocks from a prepare that succeeds until the apply or
+ *          cancel, so do nothing in between but append. */
+#pragma once
+
+#include "core/base/buffer.h"
+#include "core/counter/counters.h"
+
+enum counter_effect {
+    COUNTER_KEEP,
+    COUNTER_ADD, /* Adds `state.total`. A counter that this creates takes `state.expires`. */
+    COUNTER_PUT, /* Becomes `state`, which may be absent. */
+};
+
+struct counter_change {
+    struct slice name;
+    bool checked; /* Only if it is still as `seen`. */
+    struct counter_state seen;
+    enum counter_effect effect;
+    struct counter_state state;
+    bool touched; /* With COUNTER_ADD: it takes `state.expires` even if it exists. */
+
+    /* Working state of the calls below. */
+    uint64_t hash;
+    struct counter *counter;
+    struct counter_state result;
+};
+
+struct counter_commit {
+    struct counter_change *changes; /* Each for a different name. */
+    size_t count;
+    /* From prepare until apply or cancel: the new states, for counters_replay. Empty if none. */
+    struct buffer record;
+
+    struct counters *counters;
+    uint32_t locked;
+};
+
+/* STATUS_EXISTS if a check fails; else STATUS_OK, STATUS_BUSY, STATUS_NO_MEMORY or a refusal. Only
+ * STATUS_OK leaves anything to cancel. It does not ask commons_admit. */
+enum status counter_commit_prepare(struct counter_commit *commit, struct counters *counters,
+                                   struct caller *caller);
+/* `position` is the record's, or 0 with no journal. */
+void counter_commit_apply(struct counter_commit *commit, uint64_t position);
+void counter_commit_cancel(struct counter_commit *commit);
