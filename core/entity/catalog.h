@@ -26,6 +26,23 @@ enum status catalog_find(struct caller *caller, struct slice name, struct namesp
 /* Lives as long as the namespace. */
 struct counters *namespace_counters(struct namespace *namespace);
 
+/* CREATE NAMESPACE and DROP NAMESPACE. Unless `lenient`, they refuse one that exists already
+ * (ERROR_BAD_GQL) or does not (ERROR_NO_NAMESPACE). Either may end in STATUS_BUSY. */
+enum status catalog_create(struct caller *caller, struct slice name, bool lenient);
+enum status catalog_drop(struct caller *caller, struct slice name, bool lenient);
+
+struct namespace_summary {
+    struct slice name;
+    uint64_t entities;
+    uint64_t counters;
+    uint64_t bytes;
+};
+
+/* Lends each namespace's summary, oldest first, under the catalog's lock. */
+void catalog_list(struct caller *caller,
+                  void (*visit)(void *context, const struct namespace_summary *summary),
+                  void *context);
+
 /* Skips the addresses of other keyspaces. */
 void entities_prefetch(struct caller *caller, const struct address *const *addresses, size_t count);
 /* Runs a lone operation on KEYSPACE_ENTITY. */

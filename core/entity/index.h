@@ -1,0 +1,73 @@
+/* Indexes, and the rows that an entity has in them. Every index, built in or declared, has rows of
+ *
+ *     [ancestor]  value...  short key  [doubles]
+ *
+ *     ancestor    a key value, for each element of the entity's path, its own included
+ *     value       one for each column, inverted if it descends; arrays give their cross product
+ *     short key   core/entity/key.h
+ *     doubles     a varint with a bit for each column that was written as a double, if any was
+ *
+ * The index of a kind has no columns, and the index of all keys has no kind either. An entity with
+ * no value for some column has no rows. Row + ff lies after every row that starts with `row`.
+ *
+ * Locking: none inside. An index belongs to its namespace. */
+#pragma once
+
+#include "core/base/skiplist.h"
+#include "core/entity/fields.h"
+
+enum { INDEX_COLUMNS_MAX = 32, ENTITY_ROWS_MAX = 20000, ENTITY_ROW_BYTES_MAX = 32 << 20 };
+
+struct index_column {
+    struct slice property;
+    bool descending;
+};
+
+/* All that decides an index's rows. It need not exist. */
+struct index_shape {
+    struct slice kind;
+    bool ancestor;
+    size_t column_count;
+    const struct index_column *columns;
+};
+
+struct index {
+    struct index_shape shape;
+    struct skiplist *rows;
+    bool ready; /* False while it is being filled: do not read it. */
+    bool unique;
+    struct index *next; /* Of its kind's declared ones. */
+};
+
+/* Not ready. Copies the shape. NULL when out of memory. */
+struct index *index_new(const struct index_shape *shape);
+/* Accepts NULL. */
+void index_free(struct index *index);
+size_t index_memory(const struct index *index);
+bool index_shape_equal(const struct index_shape *a, const struct index_shape *b);
+
+/* The pieces of a row. They point into it. */
+struct row_parts {
+    struct slice ancestor;
+    struct slice values[INDEX_COLUMNS_MAX]; /* Still inverted where they descend. */
+    struct slice short_key;
+    uint64_t doubles;
+};
+
+/* False if untrusted `row` is no row of this shape. */
+bool index_split_row(const struct index_shape *shape, struct slice row, struct row_parts *parts);
+
+/* How many rows an entity of the shape's kind has. Stops counting above ENTITY_ROWS_MAX. */
+size_t index_row_count(const struct index_shape *shape, struct slice key,
+                       const struct fields *fields);
+
+/* Is lent a row. False stops the walk. */
+typedef bool row_visit_fn(void *context, struct slice row);
+/* Visits those rows in ascending order, building each in `scratch`. False if it was stopped, or if
+ * `scratch` has failed. */
+bool index_each_row(const struct index_shape *shape, struct slice key, const struct fields *fields,
+                    struct buffer *scratch, row_visit_fn *visit, void *context);
+
+/* Whether an entity of any kind has a row in [low, high). True if that is too costly to tell. */
+bool index_range_holds(const struct index_shape *shape, struct slice low, struct slice high,
+                       struct slice key, const struct fields *fields);
