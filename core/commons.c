@@ -17,13 +17,13 @@ static uint64_t append_clock(struct journal *journal, uint32_t now)
     return journal->append(journal, &part, 1);
 }
 
-uint64_t commons_record_clock(struct commons *commons, const struct caller *caller)
+uint64_t commons_record_clock(struct commons *commons, uint32_t now)
 {
     spinlock_lock(&commons->clock_lock);
-    if (caller->now > commons->clock_recorded) {
+    if (now > commons->clock_recorded) {
         struct journal *journal = commons_journal(commons);
-        commons->clock_recorded = caller->now;
-        if (journal) commons->clock_position = append_clock(journal, caller->now);
+        commons->clock_recorded = now;
+        if (journal) commons->clock_position = append_clock(journal, now);
     }
     uint64_t position = commons->clock_position;
     spinlock_unlock(&commons->clock_lock);

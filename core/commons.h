@@ -48,9 +48,9 @@ static inline enum status commons_admit(const struct commons *commons, size_t si
     return journal ? journal->admit(journal, size) : STATUS_OK;
 }
 
-/* Call this instead of logging a deletion for something that has expired by the caller's time.
+/* Call this instead of logging a deletion for something that has expired by `now`.
  * Returns the position that a reply which shows it gone depends on. */
-uint64_t commons_record_clock(struct commons *commons, const struct caller *caller);
+uint64_t commons_record_clock(struct commons *commons, uint32_t now);
 /* Appends that record to another journal, for a scan. */
 void commons_scan_clock(struct commons *commons, struct journal *sink);
 /* Takes the body of a RECORD_CLOCK. False if it is malformed. */

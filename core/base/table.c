@@ -12,9 +12,11 @@ enum {
     SLOTS = 7,
     SLOTS_FILLED_MAX = 6, /* On average; probes lengthen quickly beyond it. */
     BUCKET_BITS_SHIFT = TABLE_SPARE_BITS_SHIFT + TABLE_SPARE_BITS,
-    BLOCK_BUCKETS_MAX = 256,
+    BLOCK_BUCKETS_MAX = 128, /* Any larger, and jemalloc would add a page to each block. */
     DEPTH_MAX = 32,
 };
+
+static_assert(TABLE_SCAN_ENTRIES_MAX == BLOCK_BUCKETS_MAX * SLOTS_FILLED_MAX, "a full block");
 
 struct bucket {
     uint8_t tags[SLOTS]; /* 0 marks a free slot. */
@@ -152,7 +154,7 @@ static bool block_rebuild(struct table *table, struct table_block *old, unsigned
         return false;
     }
 
-    struct moving list[BLOCK_BUCKETS_MAX * SLOTS_FILLED_MAX];
+    struct moving list[TABLE_SCAN_ENTRIES_MAX];
     size_t count = block_list(old, list);
     for (size_t i = 0; i < count; i++) {
         prefetch_ahead(list, count, i);
@@ -265,18 +267,19 @@ void table_prefetch_bucket(const struct table *table, uint64_t hash)
     __builtin_prefetch(bucket_at(&table->directory[place_of(table, hash)], hash, 0));
 }
 
-void table_prefetch_entry(const struct table *table, uint64_t hash)
+bool table_prefetch_entry(const struct table *table, uint64_t hash)
 {
-    if (!table->directory) return;
+    if (!table->directory) return false;
     const struct table_block *block = &table->directory[place_of(table, hash)];
     const struct bucket *bucket = bucket_at(block, hash, 0);
     uint64_t slots = slots_tagged(bucket, tag_of(hash));
     if (!slots) {
         if (bucket->overflows) __builtin_prefetch(bucket_at(block, hash, 1));
-        return;
+        return false;
     }
     const char *entry = bucket->entries[first_slot(slots)];
     for (size_t line = 0; line < 3; line++) __builtin_prefetch(entry + line * CACHE_LINE_SIZE);
+    return true;
 }
 
 uint64_t table_scan(const struct table *table, uint64_t cursor, table_visit_fn *visit,
@@ -284,7 +287,7 @@ uint64_t table_scan(const struct table *table, uint64_t cursor, table_visit_fn *
 {
     if (!table->directory) return 0;
     const struct table_block *block = block_of(table, cursor);
-    struct moving list[BLOCK_BUCKETS_MAX * SLOTS_FILLED_MAX];
+    struct moving list[TABLE_SCAN_ENTRIES_MAX];
     size_t count = block_list(block, list);
     for (size_t i = 0; i < count; i++) {
         prefetch_ahead(list, count, i);

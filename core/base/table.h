@@ -2,7 +2,7 @@
  *
  * A bucket is one cache line of hash tags and pointers, so a lookup misses the cache once for the
  * bucket and once for the entry. A directory maps the top bits of a hash to a block of buckets, and
- * each block resizes or splits on its own: no call moves more than a few thousand entries.
+ * each block resizes or splits on its own: no call moves more than a thousand entries.
  *
  * Bits 8 to 19 of a hash are never used, so an owner may pick a partition by them.
  *
@@ -12,7 +12,7 @@
 
 #include "core/base/slice.h"
 
-enum { TABLE_SPARE_BITS_SHIFT = 8, TABLE_SPARE_BITS = 12 };
+enum { TABLE_SPARE_BITS_SHIFT = 8, TABLE_SPARE_BITS = 12, TABLE_SCAN_ENTRIES_MAX = 768 };
 
 typedef struct slice table_key_fn(const void *entry);
 typedef void table_visit_fn(void *context, void *entry);
@@ -43,7 +43,8 @@ void table_remove(struct table *table, uint64_t hash, const void *entry);
 
 /* To overlap the cache misses of many lookups, call the first for all, then the second for all. */
 void table_prefetch_bucket(const struct table *table, uint64_t hash);
-void table_prefetch_entry(const struct table *table, uint64_t hash);
+/* False if the key is probably absent. */
+bool table_prefetch_entry(const struct table *table, uint64_t hash);
 
 /* Visits one block's entries and returns the cursor for the next call; start at 0, stop at 0. The
  * table may change between calls, but not inside `visit`. An entry that is present throughout is

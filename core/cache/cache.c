@@ -1,0 +1,134 @@
+#include "core/cache/flush.h"
+
+enum {
+    PARTITION_MEMORY_MIN = 8 << 20, /* Eviction order is only as good as a partition is large. */
+    PARTITIONS_PER_WORKER = 16,
+    PARTITIONS_WANTED_MIN = 64,
+    SEGMENTS_PER_PARTITION = 64,
+    SEGMENT_SIZE_MIN = 16 << 10,
+    SEGMENT_SIZE_MAX = 256 << 10,
+};
+static_assert(SEGMENT_SIZE_MAX <= 1 << ITEM_OFFSET_BITS, "an item can name its place");
+
+static unsigned choose_partition_count(size_t memory_limit, unsigned workers)
+{
+    unsigned count = 1;
+    while ((count < PARTITIONS_WANTED_MIN || count < workers * PARTITIONS_PER_WORKER) &&
+           count < 1U << TABLE_SPARE_BITS && memory_limit / (2 * count) >= PARTITION_MEMORY_MIN)
+        count *= 2;
+    return count;
+}
+
+static size_t choose_segment_size(size_t partition_memory)
+{
+    size_t size = SEGMENT_SIZE_MIN;
+    while (size < SEGMENT_SIZE_MAX && partition_memory / (2 * size) >= SEGMENTS_PER_PARTITION)
+        size *= 2;
+    return size;
+}
+
+struct cache *cache_new(struct commons *commons, unsigned workers)
+{
+    unsigned count = choose_partition_count(commons->memory_limit, workers);
+    struct cache *cache = memory_alloc_aligned(sizeof *cache, CACHE_LINE_SIZE);
+    if (!cache) return NULL;
+    cache->partitions = memory_alloc_aligned(count * sizeof *cache->partitions, CACHE_LINE_SIZE);
+    if (!cache->partitions) {
+        memory_free(cache);
+        return NULL;
+    }
+    cache->commons = commons;
+    cache->partition_count = count;
+    cache->segment_size = choose_segment_size(commons->memory_limit / count);
+    for (unsigned i = 0; i < count; i++) {
+        partition_init(&cache->partitions[i], commons->hash_seed, cache->segment_size);
+        cache->partitions[i].last_cas = i;
+    }
+    return cache;
+}
+
+void cache_free(struct cache *cache)
+{
+    if (!cache) return;
+    for (unsigned i = 0; i < cache->partition_count; i++) partition_destroy(&cache->partitions[i]);
+    memory_free(cache->partitions);
+    memory_free(cache);
+}
+
+void cache_prefetch(struct cache *cache, const struct address *const *addresses, size_t count)
+{
+    enum { BUCKETS, ITEMS };
+    for (int stage = BUCKETS; stage <= ITEMS; stage++) {
+        for (size_t i = 0; i < count; i++) {
+            uint64_t hash = addresses[i]->hash;
+            struct partition *partition = cache_partition(cache, hash);
+            /* A hint is not worth waiting for. */
+            if (addresses[i]->keyspace != KEYSPACE_ITEM || !spinlock_try(&partition->lock))
+                continue;
+            if (stage == BUCKETS)
+                table_prefetch_bucket(&partition->table, hash);
+            else if (!table_prefetch_entry(&partition->table, hash))
+                ghosts_prefetch(&partition->ghosts, hash);
+            spinlock_unlock(&partition->lock);
+        }
+    }
+}
+
+struct cache_stats cache_stats(struct cache *cache, struct caller *caller)
+{
+    struct cache_stats sum = {0};
+    cache_flush_if_due(cache, caller);
+    for (unsigned i = 0; i < cache->partition_count; i++) {
+        struct partition *partition = &cache->partitions[i];
+        spinlock_lock(&partition->lock);
+        sum.items += partition->table.count;
+        sum.bytes += partition->stats.bytes;
+        sum.memory += partition->memory;
+        sum.table_memory += partition->table.memory;
+        sum.items_stored += partition->stats.items_stored;
+        sum.evicted += partition->stats.evicted;
+        sum.evicted_unfetched += partition->stats.evicted_unfetched;
+        sum.expired += partition->stats.expired;
+        sum.expired_unfetched += partition->stats.expired_unfetched;
+        spinlock_unlock(&partition->lock);
+    }
+    return sum;
+}
+
+void cache_stats_reset(struct cache *cache)
+{
+    for (unsigned i = 0; i < cache->partition_count; i++) {
+        struct partition *partition = &cache->partitions[i];
+        spinlock_lock(&partition->lock);
+        partition->stats = (struct cache_stats){.bytes = partition->stats.bytes};
+        spinlock_unlock(&partition->lock);
+    }
+}
+
+struct listing {
+    uint32_t now;
+    cache_visit_fn *visit;
+    void *context;
+};
+
+static void list_item(void *context, void *entry)
+{
+    const struct listing *listing = context;
+    struct view view = item_view(entry, listing->now);
+    if (!has_expired(view.expires, listing->now))
+        listing->visit(listing->context, item_key(entry), &view);
+}
+
+bool cache_list(struct cache *cache, struct caller *caller, struct cache_cursor *cursor,
+                cache_visit_fn *visit, void *context)
+{
+    struct listing listing = {caller->now, visit, context};
+    struct partition *partition = &cache->partitions[cursor->partition];
+    cache_flush_if_due(cache, caller);
+    spinlock_lock(&partition->lock);
+    cursor->hash = table_scan(&partition->table, cursor->hash, list_item, &listing);
+    for (unsigned stripe = 0; stripe < PARTITION_STRIPES; stripe++)
+        caller_depend(caller, partition->positions[stripe]);
+    spinlock_unlock(&partition->lock);
+    return cursor->hash || ++cursor->partition < cache->partition_count;
+}

@@ -1,0 +1,129 @@
+/* The inside of the cache: its partitions, and the changes that keep one's table, queues and counts
+ * in step. Nothing here writes to the journal.
+ *
+ * Locking: hold the partition's lock. Several are taken only by a flush, in order. */
+#pragma once
+
+#include "core/base/memory.h"
+#include "core/base/table.h"
+#include "core/cache/cache.h"
+#include "core/cache/ghosts.h"
+#include "core/cache/queue.h"
+
+enum { PARTITION_STRIPES = 32, TABLE_BYTES_PER_ENTRY = 21 /* Just after the table has grown. */ };
+
+struct partition {
+    _Alignas(CACHE_LINE_SIZE) struct spinlock lock;
+    struct table table;
+    uint64_t last_cas; /* Each partition issues its own residue, so values are unique across all. */
+
+    struct ghosts ghosts;
+    struct queue probation; /* New items. Those that are never read leave from here. */
+    struct queue main;
+    struct queue discarded; /* Flushed segments, not yet freed. */
+
+    uint32_t expires_soonest;       /* No item expires before this. */
+    uint32_t expires_soonest_swept; /* The same, of those that the running sweep has passed. */
+    uint64_t sweep_cursor;
+
+    struct cache_stats stats; /* Only `bytes` and the counts since the last reset. */
+    /* Copies that may be read without the lock. */
+    atomic_size_t memory;
+    atomic_size_t memory_reclaimable;
+    atomic_size_t memory_live;
+
+    /* The journal position of the last change, by hash, so that a reply seldom waits for a write to
+     * another key. */
+    uint64_t positions[PARTITION_STRIPES];
+};
+
+struct cache {
+    struct commons *commons;
+    struct partition *partitions;
+    unsigned partition_count; /* A power of two. */
+    size_t segment_size;
+    _Atomic uint32_t flush_at;   /* Changes only with all partitions locked. */
+    atomic_size_t fragmentation; /* Taken off the memory limit. */
+
+    _Alignas(CACHE_LINE_SIZE) atomic_uint next_victim;
+    atomic_uint next_maintained;
+    atomic_size_t reclaimed_since_audit;
+
+    struct {
+        uint64_t cas_max;
+        size_t bytes_since_sweep;
+    } replay;
+};
+
+/* Whose cache it is and when: all that expiry and eviction need of a caller. */
+struct moment {
+    struct commons *commons;
+    uint32_t now;
+};
+
+static inline struct moment moment_of(const struct caller *caller)
+{
+    return (struct moment){caller->commons, caller->now};
+}
+
+/* What a write gives an item. The value is in two parts, which may lie in the item it replaces. */
+struct item_content {
+    struct slice key;
+    struct slice value[2];
+    uint32_t flags;
+    uint32_t expires;
+    uint64_t cas;
+};
+
+static inline size_t item_content_size(const struct item_content *content)
+{
+    return item_size_for(content->key.size, content->flags != 0,
+                         content->value[0].size + content->value[1].size);
+}
+
+static inline struct partition *cache_partition(const struct cache *cache, uint64_t hash)
+{
+    return &cache->partitions[(hash >> TABLE_SPARE_BITS_SHIFT) & (cache->partition_count - 1)];
+}
+
+static inline uint64_t *partition_position(struct partition *partition, uint64_t hash)
+{
+    return &partition->positions[hash % PARTITION_STRIPES];
+}
+
+static inline struct item *partition_find(const struct partition *partition, uint64_t hash,
+                                          struct slice key)
+{
+    void **found = table_find(&partition->table, hash, key);
+    return found ? *found : NULL;
+}
+
+void partition_init(struct partition *partition, uint64_t hash_seed, size_t segment_size);
+void partition_destroy(struct partition *partition);
+
+/* Replaces `old`, which may be NULL. NULL, with nothing changed, when out of memory. */
+struct item *partition_put(struct partition *partition, uint64_t hash, struct item *old,
+                           const struct item_content *content, uint32_t now);
+void partition_remove(struct partition *partition, uint64_t hash, struct item *item);
+/* Gives an item a new place at the back of `to`. False when out of memory. */
+bool partition_move(struct partition *partition, uint64_t hash, struct item *item,
+                    struct queue *to);
+void partition_set_expiry(struct partition *partition, struct item *item, uint32_t expires);
+void partition_clear(struct partition *partition);
+
+/* Brings the budget up to date with the partition's memory. Call it after changes. */
+void partition_account(struct partition *partition, struct commons *commons);
+
+/* An item as it is before anything is done to it. */
+static inline struct view item_view(const struct item *item, uint32_t now)
+{
+    return (struct view){.value = item_value(item),
+                         .cas = item->cas,
+                         .flags = item_flags(item),
+                         .expires = item->expires,
+                         .expires_before = item->expires,
+                         .idle_seconds = now > item->accessed ? now - item->accessed : 0,
+                         .fetched_before = item->fetched,
+                         .stale = item->stale,
+                         .lost = item->claimed};
+}
