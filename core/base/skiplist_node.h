@@ -1,0 +1,96 @@
+/* One node of a skiplist: cells packed in order, in one allocation that grows and shrinks with
+ * them, so a node is nearly full whatever the order of inserts. Private to the skiplist.
+ *
+ *     | count | capacity | level | ends[count] | cell 0 | cell 1 | ... | free |
+ *
+ * A cell on level 0 is a row. A cell above is a link, then the least row that may lie behind it;
+ * the first cell needs none. A long row is spilled: its cell holds a struct slice that points to
+ * it.
+ *
+ * Ownership: a node does not own its spilled rows, so cells move between nodes freely. `memory` is
+ *            the list's count of bytes, which every call that allocates or frees keeps true. */
+#pragma once
+
+#include "core/base/slice.h"
+
+enum {
+    NODE_SIZE = 1024,    /* What a node of short rows grows to: 16 cache lines, loaded at once. */
+    NODE_CELLS_MIN = 16, /* A node of long rows grows past NODE_SIZE until it has this many. */
+    NODE_CELLS_MAX = 128,
+    NODE_END_SPILLED = 0x8000,
+};
+
+struct skiplist_node {
+    uint16_t count;
+    uint16_t capacity;
+    uint16_t level;
+    uint16_t ends[]; /* Of each cell, from the start of the first; and NODE_END_SPILLED. */
+};
+
+struct __attribute__((packed, may_alias)) link {
+    struct skiplist_node *node;
+    size_t rows; /* How many it passes. */
+};
+
+/* A cell outside a node. Unless it is spilled, it borrows its row. */
+struct cell {
+    struct link link;
+    struct slice row;
+    bool spilled;
+};
+
+/* Copies the row if it is long. False when out of memory. */
+bool cell_init(struct cell *cell, struct slice row, size_t *memory);
+/* Frees a spilled row. */
+void cell_release(struct cell cell, size_t *memory);
+
+/* NULL when out of memory. */
+struct skiplist_node *node_new(unsigned level, const struct cell *cells, unsigned count,
+                               size_t *memory);
+/* Accepts NULL. */
+void node_free(struct skiplist_node *node, size_t *memory);
+/* Both return the node, which may have moved. Only the first can fail, with NULL. */
+struct skiplist_node *node_insert(struct skiplist_node *node, unsigned slot, struct cell cell,
+                                  size_t *memory);
+struct skiplist_node *node_erase(struct skiplist_node *node, unsigned slot, size_t *memory);
+
+static inline size_t node_link_size(unsigned level)
+{
+    return level ? sizeof(struct link) : 0;
+}
+
+static inline size_t node_offset(const struct skiplist_node *node, unsigned slot)
+{
+    return slot ? node->ends[slot - 1] & (NODE_END_SPILLED - 1U) : 0;
+}
+
+/* Where a cell starts. `slot` may be the count. */
+static inline char *node_at(const struct skiplist_node *node, unsigned slot)
+{
+    return (char *)&node->ends[node->count] + node_offset(node, slot);
+}
+
+static inline size_t node_size(const struct skiplist_node *node)
+{
+    return (size_t)(node_at(node, node->count) - (const char *)node);
+}
+
+static inline struct link *node_link(const struct skiplist_node *node, unsigned slot)
+{
+    return (struct link *)node_at(node, slot);
+}
+
+static inline struct slice node_row(const struct skiplist_node *node, unsigned slot)
+{
+    const char *start = node_at(node, slot) + node_link_size(node->level);
+    struct slice row = {start, (size_t)(node_at(node, slot + 1) - start)};
+    if (node->ends[slot] & NODE_END_SPILLED) memcpy(&row, start, sizeof row);
+    return row;
+}
+
+static inline struct cell node_cell(const struct skiplist_node *node, unsigned slot)
+{
+    return (struct cell){.link = node->level ? *node_link(node, slot) : (struct link){0},
+                         .row = node_row(node, slot),
+                         .spilled = node->ends[slot] & NODE_END_SPILLED};
+}
