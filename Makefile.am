@@ -21,7 +21,7 @@ libserver_a_SOURCES =
 core_libs = libcore.a $(CORE_LIBS) $(JEMALLOC_LIBS) -lunistring -lm
 persist_libs = libpersist.a $(core_libs) $(URING_LIBS)
 protocol_libs = libprotocol.a $(persist_libs)
-server_libs = libserver.a $(protocol_libs) $(SSL_LIBS) $(HTTP_LIBS)
+server_libs = libserver.a $(protocol_libs) $(SSL_LIBS) $(SYSTEMD_LIBS) $(HTTP_LIBS)
 
 include core/local.mk
 include core/base/local.mk

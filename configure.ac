@@ -6,7 +6,6 @@ AM_INIT_AUTOMAKE([foreign subdir-objects serial-tests tar-ustar -Wall -Wno-porta
 AM_SILENT_RULES([yes])
 
 AC_PROG_CC
-: "${AR_FLAGS=cr}"
 AC_SUBST([ARFLAGS], [cr])
 AM_PROG_AR
 AC_PROG_RANLIB
@@ -28,6 +27,7 @@ AS_IF([test "x$with_sanitizer" = xno],
 PKG_CHECK_MODULES([CORE], [jansson >= 2.14 libxxhash >= 0.8 libcrypto >= 3])
 PKG_CHECK_MODULES([URING], [liburing >= 2.3])
 PKG_CHECK_MODULES([SSL], [libssl >= 3])
+PKG_CHECK_MODULES([SYSTEMD], [libsystemd])
 PKG_CHECK_MODULES([HTTP], [libmicrohttpd])
 PKG_CHECK_MODULES([EDIT], [libedit])
 AC_CHECK_HEADERS([uthash.h unistr.h csv.h], [],
