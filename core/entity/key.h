@@ -65,3 +65,5 @@ void key_shorten(struct buffer *out, struct slice kind, struct slice key);
 void key_expand(struct buffer *out, struct slice kind, struct slice short_key);
 /* The size of the short key that untrusted `bytes` start with, or 0. */
 size_t key_short_size(struct slice bytes);
+/* The same for a whole key and a 00 after it, as a value holds them. */
+size_t key_terminated_size(struct slice bytes, bool inverted);
