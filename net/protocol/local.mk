@@ -1,0 +1,20 @@
+libprotocol_a_SOURCES += \
+	net/protocol/admin.c \
+	net/protocol/answer.c net/protocol/answer.h \
+	net/protocol/auth.c \
+	net/protocol/classic.c \
+	net/protocol/commands.c net/protocol/commands.h \
+	net/protocol/dump.c \
+	net/protocol/execute.c \
+	net/protocol/lost_write.c net/protocol/lost_write.h \
+	net/protocol/meta_parse.c \
+	net/protocol/meta_reply.c \
+	net/protocol/namespace.c net/protocol/namespace.h \
+	net/protocol/parser.c net/protocol/parser.h \
+	net/protocol/request.h \
+	net/protocol/service.c net/protocol/service.h \
+	net/protocol/session.c net/protocol/session.h \
+	net/protocol/state.h \
+	net/protocol/stats.c \
+	net/protocol/words.h \
+	net/protocol/work.c net/protocol/work.h

@@ -42,3 +42,6 @@ size_t session_input_wanted(const struct session *session);
 
 /* Call it about once a second, within a turn. Discards the desk's idle transactions. */
 void desk_tick(struct desk *desk);
+/* How many requests the desk has finished, each key of a multi-get being one. For its own thread.
+ */
+uint64_t desk_requests(const struct desk *desk);
