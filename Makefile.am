@@ -10,7 +10,9 @@ noinst_PROGRAMS =
 check_PROGRAMS =
 BUILT_SOURCES =
 CLEANFILES =
-EXTRA_DIST = bootstrap CHANGELOG.md LICENSE README.md docs
+EXTRA_DIST = bootstrap CHANGELOG.md LICENSE README.md docs package.json \
+	debian/changelog debian/control debian/copyright debian/kindling.default debian/kindling.docs \
+	debian/kindling.manpages debian/kindling.service debian/kindling.sysusers debian/rules debian/source
 
 # The layers, each with all that it needs to link.
 noinst_LIBRARIES = libcore.a libpersist.a libprotocol.a libserver.a
