@@ -11,6 +11,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("KINDLING_BUILD", ROOT / "build"))
 SEED = int(os.environ.get("KINDLING_SEED", "1"))
+SANITIZED = bool(os.environ.get("KINDLING_SANITIZER"))
 TIMEOUT = 60
 
 
