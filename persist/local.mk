@@ -1,0 +1,14 @@
+libpersist_a_SOURCES += \
+	persist/backup.c persist/backup.h \
+	persist/compactor.c persist/compactor.h \
+	persist/cursor.c persist/cursor.h \
+	persist/directory.c persist/directory.h \
+	persist/disk.c persist/disk.h \
+	persist/format.c persist/format.h \
+	persist/keeper.c persist/keeper.h \
+	persist/log.c persist/log.h \
+	persist/offline.c persist/offline.h \
+	persist/persist.c persist/persist.h \
+	persist/recovery.c persist/recovery.h \
+	persist/snapshot.c persist/snapshot.h \
+	persist/clock.h persist/restore.c persist/salvage.c

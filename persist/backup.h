@@ -1,0 +1,29 @@
+/* Streams one moment of a store: a scan, interleaved with the changes made while it runs.
+ *
+ * Changes wait in memory for the client to read them. When too many do, writers are held back; if
+ * that lasts, the backup fails, since it is the lesser loss.
+ *
+ * Locking: every call is thread-safe, except init. */
+#pragma once
+
+#include "persist/log.h"
+
+/* Stands between the store and its log during a backup. It must outlive the store's callers. */
+struct tap {
+    struct journal journal;
+    struct store *store;
+    struct journal *log; /* NULL when nothing is kept. */
+    const _Atomic uint64_t *appended;
+    atomic_bool taken;
+
+    struct spinlock lock;
+    bool open;
+    bool overrun;
+    struct batch changes;
+    uint64_t full_since_ms;
+};
+
+void tap_init(struct tap *tap, struct store *store, struct log *log);
+
+/* See persist_backup_start. Refuses while another backup runs. */
+enum status backup_start(struct tap *tap, struct caller *caller, struct job **job);

@@ -1,0 +1,337 @@
+#include "persist/log.h"
+
+#include <sys/param.h>
+
+enum {
+    SYNC_DELAY_MS = 500,    /* In write mode; leaves half a second for the sync itself. */
+    WITNESS_DELAY_MS = 100, /* So that a busy log never spends a write on one. */
+    RETRY_DELAY_MS = 100,
+    WRITE_BACK_SIZE = 1 << 20,
+    RESERVE_MARGINS_MAX = 16,
+};
+
+#define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
+#define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
+
+static enum status admit(struct journal *journal, size_t size)
+{
+    struct log *log = (struct log *)journal;
+    uint64_t appended = LOAD(log->appended);
+    if (appended + size > LOAD(log->room_until)) {
+        if (size >= log->room_wanted) log->room_wanted = size + 1;
+        return log->short_of_room ? STATUS_NO_DISK : STATUS_BUSY;
+    }
+    /* The size is left out, or small writes could keep a large one waiting for ever. */
+    bool lagging = appended > LOAD(log->taken) + log->tuning.backlog_max;
+    return lagging || LOAD(log->bytes) > LOAD(log->bytes_max) ? STATUS_BUSY : STATUS_OK;
+}
+
+static uint64_t append(struct journal *journal, const struct slice *parts, size_t count)
+{
+    struct log *log = (struct log *)journal;
+    spinlock_lock(&log->lock);
+    batch_add(&log->filling, parts, count);
+    /* A batch that lost a record is never written, so its position never settles. */
+    uint64_t position = LOAD(log->taken) + log->filling.size + log->filling.failed;
+    STORE(log->appended, position);
+    STORE(log->records, LOAD(log->records) + 1);
+    spinlock_unlock(&log->lock);
+    return position;
+}
+
+static size_t usual_capacity(const struct log *log)
+{
+    return log->tuning.backlog_max + log->tuning.margin + log->tuning.margin / 8;
+}
+
+static void fail(struct log *log, const char *action, int err)
+{
+    directory_break(log->directory, action, file_name(FILE_LOG, log->segment).text, err);
+}
+
+/* Disk space. */
+
+static uint64_t room_ahead(const struct log *log)
+{
+    return log->reserved_to > log->chain.offset ? log->reserved_to - log->chain.offset : 0;
+}
+
+/* For what has been appended, the margin, and enough beyond it to admit ordinary writes. */
+static uint64_t room_needed(struct log *log)
+{
+    return LOAD(log->appended) - log->chain.position + log->tuning.margin + log->tuning.margin / 4;
+}
+
+static void publish_room(struct log *log)
+{
+    uint64_t ahead = room_ahead(log);
+    bool any = ahead > log->tuning.margin && !log->stuck;
+    STORE(log->room_until, any ? log->chain.position + ahead - log->tuning.margin : 0);
+    STORE(log->bytes_reserved, ahead);
+}
+
+/* Reserves up to `needed` bytes ahead, and `spare` more if the disk can afford them. */
+static bool reserve(struct log *log, uint64_t needed, uint64_t spare)
+{
+    struct disk *disk = log->directory->disk;
+    uint64_t ahead = room_ahead(log), room = disk->room(disk);
+    uint64_t missing = needed > ahead ? needed - ahead : 0;
+    /* Asked first, since a reservation that fails can keep all the space that was left. */
+    if (missing > room) return false;
+    uint64_t size = missing + MIN(spare, (room - missing) / 4);
+    if (!missing && size < log->tuning.margin / 4) return true;
+    uint64_t from = log->chain.offset + ahead;
+    if (disk->reserve(log->file, from, size) != 0) return spare && reserve(log, needed, 0);
+    log->reserved_to = from + size;
+    return true;
+}
+
+static void set_short_of_room(struct log *log, bool is_short, uint64_t now)
+{
+    if (is_short) log->retry_at = now + RETRY_DELAY_MS;
+    if (is_short == log->short_of_room) return;
+    log->short_of_room = is_short;
+    directory_report(log->directory,
+                     is_short ? "the disk of %s is full: writes are refused until there is room"
+                              : "the disk of %s has room again",
+                     log->directory->options->directory);
+}
+
+/* The more a segment has been written to, the further it reserves, so an idle server takes little.
+ */
+static void keep_room(struct log *log, uint64_t now)
+{
+    if (!log->short_of_room || now >= log->retry_at) {
+        uint64_t margin = log->tuning.margin, needed = room_needed(log);
+        uint64_t spare = MIN(MAX(log->chain.offset, 2 * margin), RESERVE_MARGINS_MAX * margin);
+        uint64_t wanted = log->room_wanted ? atomic_exchange(&log->room_wanted, 0) : 0;
+        bool enough = room_ahead(log) >= needed + spare / 2 || reserve(log, needed, spare);
+        if (enough && room_ahead(log) < needed + wanted)
+            enough = reserve(log, needed + wanted, spare);
+        publish_room(log);
+        set_short_of_room(log, !enough, now);
+    }
+    publish_room(log);
+}
+
+/* Segments. */
+
+static int open_segment(struct log *log, uint64_t number, struct disk_file **file,
+                        struct chain *chain)
+{
+    struct directory *directory = log->directory;
+    struct disk *disk = directory->disk;
+    int err = directory_create(directory, FILE_LOG, number, log->chain.position,
+                               log->syncs_each_batch ? DISK_DURABLE : DISK_BUFFERED, file, chain);
+    if (err) return err;
+    chain->synced_to = chain->offset;
+    return log->syncs_each_batch ? 0 : disk->sync(*file);
+}
+
+static int publish_segment(struct log *log, uint64_t number)
+{
+    struct manifest manifest = directory_edit(log->directory);
+    manifest.last_segment = number;
+    manifest.position = log->chain.position;
+    manifest.boot_id = log->directory->disk->boot_id;
+    manifest.flags &= ~(uint64_t)MANIFEST_UNSYNCED;
+    if (!log->syncs_each_batch) manifest.flags |= MANIFEST_UNSYNCED;
+    return directory_commit(log->directory, &manifest);
+}
+
+/* Gives back the space that was reserved beyond the last batch. */
+static void close_segment(struct log *log)
+{
+    struct disk *disk = log->directory->disk;
+    disk->close(log->file);
+    log->file = NULL;
+    (void)disk->truncate(disk, file_name(FILE_LOG, log->segment).text, log->chain.offset);
+    log->reserved_to = 0;
+}
+
+/* All that was written must be synced. After an error the old segment goes on. */
+static int rotate(struct log *log)
+{
+    struct disk *disk = log->directory->disk;
+    uint64_t number = log->segment + 1;
+    /* Writers may have been admitted on the strength of the old segment's space. */
+    uint64_t promised = log->file ? room_needed(log) : 0;
+    if (promised > disk->room(disk)) return -ENOSPC;
+
+    struct disk_file *file;
+    struct chain chain;
+    int err = open_segment(log, number, &file, &chain);
+    if (!err && promised) err = disk->reserve(file, chain.offset, promised);
+    if (!err) err = publish_segment(log, number);
+    if (err) {
+        directory_discard(log->directory, FILE_LOG, number, file);
+        return err;
+    }
+    if (log->file) close_segment(log);
+    log->file = file;
+    log->segment = number;
+    log->chain = chain;
+    log->reserved_to = chain.offset + promised;
+    log->written_back_to = 0;
+    log->witness_at = STEP_WHEN_ASKED;
+    log->bytes_before_segment = atomic_fetch_add(&log->bytes, chain.offset);
+    return 0;
+}
+
+/* Batches. */
+
+static bool has_unsynced(struct log *log)
+{
+    return LOAD(log->synced) < log->chain.position;
+}
+
+static void note_synced(struct log *log, uint64_t now)
+{
+    if (has_unsynced(log)) log->witness_at = now + WITNESS_DELAY_MS;
+    log->chain.synced_to = log->chain.offset;
+    log->synced = log->chain.position;
+    STORE(log->syncs, LOAD(log->syncs) + 1);
+}
+
+static void sync_segment(struct log *log, uint64_t now)
+{
+    int err = log->directory->disk->sync(log->file);
+    if (err)
+        fail(log, "sync", err);
+    else
+        note_synced(log, now);
+}
+
+static void take_batch(struct log *log)
+{
+    spinlock_lock(&log->lock);
+    struct batch full = log->filling;
+    log->filling = log->writing;
+    STORE(log->taken, LOAD(log->appended));
+    spinlock_unlock(&log->lock);
+    log->writing = full;
+}
+
+static void write_batch(struct log *log, bool ends_block, uint64_t now)
+{
+    uint64_t offset = log->chain.offset;
+    if (!has_unsynced(log)) log->sync_at = now + SYNC_DELAY_MS;
+    int err = chain_write(&log->chain, &log->writing, BATCH_CHANGES,
+                          ends_block ? DISK_BLOCK_SIZE : BATCH_ALIGNMENT, log->file);
+    /* This is not a retry of a failed sync: every byte is written again. */
+    log->stuck = disk_error_is_full(err);
+    if (log->stuck)
+        set_short_of_room(log, true, now);
+    else if (err)
+        fail(log, "write", err);
+    if (err) return;
+
+    log->witness_at = STEP_WHEN_ASKED;
+    if (log->syncs_each_batch) note_synced(log, now);
+    log->written = log->chain.position;
+    log->bytes += log->chain.offset - offset;
+    if (!log->syncs_each_batch && log->chain.offset >= log->written_back_to + WRITE_BACK_SIZE) {
+        log->directory->disk->write_back(log->file);
+        log->written_back_to = log->chain.offset;
+    }
+    if (log->writing.capacity > usual_capacity(log))
+        (void)batch_set_capacity(&log->writing, usual_capacity(log));
+}
+
+static bool sync_is_due(struct log *log, uint64_t now)
+{
+    return has_unsynced(log) &&
+           (now >= log->sync_at || log->rotation_wanted || log->sync_wanted > log->synced);
+}
+
+/* Between syncs batches are packed. A sync waits for one that ends a block, so that no synced block
+ * is ever written again, where a power loss could tear it. */
+static void advance(struct log *log, uint64_t now)
+{
+    bool sync_due = sync_is_due(log, now);
+    if (sync_due && log->chain.offset % DISK_BLOCK_SIZE == 0) {
+        sync_segment(log, now);
+    } else if (log->rotation_wanted && !has_unsynced(log)) {
+        log->rotation_error = rotate(log);
+        log->rotation_wanted = false;
+    } else if (!log->stuck || now >= log->retry_at) {
+        if (!log->writing.size) take_batch(log);
+        bool witness_due = now >= log->witness_at && !log->short_of_room;
+        if (log->writing.failed)
+            fail(log, "find memory for", -ENOMEM);
+        else if (log->writing.size || sync_due || witness_due || log->stuck)
+            write_batch(log, log->syncs_each_batch || sync_due, now);
+    }
+}
+
+bool log_has_work(struct log *log)
+{
+    if (log->stuck) return false;
+    return LOAD(log->appended) != LOAD(log->taken) || log->rotation_wanted ||
+           log->sync_wanted > log->synced || (log->room_wanted && !log->short_of_room);
+}
+
+bool log_has_work_for_certain(struct log *log)
+{
+    spinlock_lock(&log->lock);
+    bool has_work = log_has_work(log);
+    spinlock_unlock(&log->lock);
+    return has_work;
+}
+
+uint64_t log_step(struct log *log, uint64_t now)
+{
+    if (!log->directory->broken) advance(log, now);
+    if (log->directory->broken) return STEP_WHEN_ASKED;
+    keep_room(log, now);
+    if (log->stuck) return log->retry_at;
+    uint64_t next = log->short_of_room ? log->retry_at : log->witness_at;
+    return has_unsynced(log) ? MIN(next, log->sync_at) : next;
+}
+
+int log_start(struct log *log, struct directory *directory, const struct tuning *tuning,
+              uint64_t position, uint64_t bytes)
+{
+    *log = (struct log){.journal = {admit, append},
+                        .directory = directory,
+                        .tuning = *tuning,
+                        .syncs_each_batch = directory->options->durability == DURABILITY_SYNC,
+                        .synced = position,
+                        .written = position,
+                        .taken = position,
+                        .appended = position,
+                        .bytes = bytes,
+                        .bytes_max = UINT64_MAX,
+                        .segment = directory->manifest.last_segment,
+                        .chain.position = position};
+    if (!batch_set_capacity(&log->filling, usual_capacity(log)) ||
+        !batch_set_capacity(&log->writing, usual_capacity(log)))
+        return -ENOMEM;
+    int err = rotate(log);
+    if (!err) keep_room(log, 0);
+    return err;
+}
+
+int log_finish(struct log *log)
+{
+    log->rotation_wanted = false;
+    log->sync_wanted = log->appended;
+    log->retry_at = 0;
+    while (log->synced < log->appended) {
+        advance(log, 0);
+        if (log->directory->broken) return -EIO;
+        if (log->stuck) return -ENOSPC;
+    }
+    close_segment(log);
+    struct manifest manifest = directory_edit(log->directory);
+    manifest.position = log->chain.position;
+    manifest.flags &= ~(uint64_t)MANIFEST_UNSYNCED;
+    return directory_commit(log->directory, &manifest);
+}
+
+void log_free(struct log *log)
+{
+    if (log->file) log->file->disk->close(log->file);
+    batch_free(&log->filling);
+    batch_free(&log->writing);
+}

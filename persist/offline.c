@@ -1,0 +1,91 @@
+#include "persist/offline.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "persist/recovery.h"
+
+enum { LOCK_WAIT_MS = 1000 };
+
+bool offline_open_disk(const struct persist_options *options, bool create, struct disk **disk,
+                       struct persist_failure *failure)
+{
+    struct disk_options where = {.path = options->directory,
+                                 .create = create,
+                                 .use_uring = options->use_uring,
+                                 .lock_wait_ms = LOCK_WAIT_MS};
+    int err = disk_open(&where, disk);
+    if (err)
+        snprintf(failure->message, sizeof failure->message, "cannot use the data directory %s: %s",
+                 options->directory,
+                 err == -EWOULDBLOCK ? "it is locked, in use by another kindling; stop that one, "
+                                       "or choose another --dir"
+                                     : strerror(-err));
+    return !err;
+}
+
+bool offline_check(struct directory *directory, struct caller *caller)
+{
+    struct recovery recovery = {.directory = directory, .caller = caller};
+    bool diverged;
+    if (!directory_load(directory) || !recovery_replay(&recovery) ||
+        !recovery_end(&recovery, &diverged))
+        return false;
+    if (directory->manifest.header.store_id)
+        directory_report(directory,
+                         "%s is sound: %" PRIu64 " records, in %" PRIu64
+                         " bytes of snapshot and %" PRIu64 " of log",
+                         directory->options->directory, recovery.records, recovery.snapshot_bytes,
+                         recovery.log_bytes);
+    else
+        directory_report(directory, "%s holds no data", directory->options->directory);
+    return true;
+}
+
+static bool run_tool(const struct persist_options *options, struct store *store,
+                     struct persist_failure *failure,
+                     bool (*tool)(struct directory *directory, struct caller *caller))
+{
+    struct disk *disk;
+    if (!offline_open_disk(options, false, &disk, failure)) return false;
+    struct directory directory;
+    directory_init(&directory, disk, options, failure);
+    struct caller *caller = store_join(store, 0);
+    bool done =
+        caller ? tool(&directory, caller) : directory_fail_io(&directory, "load", "", -ENOMEM);
+    store_leave(caller);
+    disk_close(disk);
+    return done;
+}
+
+bool persist_check(const struct persist_options *options, struct store *store,
+                   struct persist_failure *failure)
+{
+    return run_tool(options, store, failure, offline_check);
+}
+
+bool persist_salvage(const struct persist_options *options, struct store *store,
+                     struct persist_failure *failure)
+{
+    return run_tool(options, store, failure, offline_salvage);
+}
+
+bool persist_restore(const struct persist_options *options, const char *backup_path,
+                     struct persist_failure *failure)
+{
+    char absolute[PATH_MAX];
+    if (!realpath(backup_path, absolute)) {
+        snprintf(failure->message, sizeof failure->message, "cannot open the backup %s: %s",
+                 backup_path, strerror(errno));
+        return false;
+    }
+    struct disk *disk;
+    if (!offline_open_disk(options, true, &disk, failure)) return false;
+    struct directory directory;
+    directory_init(&directory, disk, options, failure);
+    bool done = offline_restore(&directory, absolute);
+    disk_close(disk);
+    return done;
+}

@@ -1,0 +1,125 @@
+/* Replays what is sound into a store, and writes that store as the directory's new beginning. The
+ * old files stay as they were, under other names. */
+#include <inttypes.h>
+#include <sys/param.h>
+
+#include "persist/cursor.h"
+#include "persist/keeper.h"
+#include "persist/offline.h"
+#include "persist/recovery.h"
+
+/* Of the snapshots that are there, only the oldest is sure to have been finished. */
+static void guess_manifest(struct directory *directory, const struct census *census)
+{
+    directory_report(directory, "%s", directory->failure->message);
+    directory_report(directory, "cache items are dropped: without the manifest they may be stale");
+    uint64_t snapshot = census->lowest_snapshot ? census->lowest_snapshot : census->lowest_segment;
+    directory->manifest = (struct manifest){.snapshot = census->lowest_segment == 1 ? 0 : snapshot,
+                                            .last_segment = census->highest,
+                                            .flags = MANIFEST_DROP_ITEMS};
+    if (census->lowest_snapshot == 1) directory->manifest.snapshot = 1;
+}
+
+/* Counts the records that can still be read after the place where replay stopped. */
+static uint64_t count_stranded(struct directory *directory, uint64_t segment, uint64_t offset)
+{
+    struct file_name name = file_name(FILE_LOG, segment);
+    struct batch_cursor cursor;
+    struct batch_header header;
+    uint64_t count = 0;
+    bool more = batch_cursor_open(&cursor, directory, name.text, FILE_LOG, segment, false);
+    cursor.offset = offset;
+    for (; more; more = batch_cursor_search(&cursor, &header))
+        for (struct reader reader = {0}; batch_cursor_next(&cursor, &header, &reader.rest);)
+            for (; reader.rest.size && !reader.failed; count++) (void)reader_string(&reader);
+    batch_cursor_close(&cursor);
+    return count;
+}
+
+static void report_lost_log(const struct recovery *recovery, uint64_t last_segment)
+{
+    struct directory *directory = recovery->directory;
+    directory_report(directory, "%s", directory->failure->message);
+    uint64_t stranded = count_stranded(directory, recovery->segment, recovery->offset);
+    for (uint64_t n = recovery->segment + 1; n <= last_segment; n++)
+        stranded += count_stranded(directory, n, DISK_BLOCK_SIZE);
+    directory_report(directory,
+                     "lost: every write from there on, which is what was damaged and %" PRIu64
+                     " later records. Cache items may be stale: flush_all if that matters",
+                     stranded);
+    if (directory->manifest.snapshot == recovery->segment &&
+        recovery->position < directory->manifest.position)
+        directory_report(directory, "the snapshot may hold parts of those writes");
+}
+
+static void report_lost_snapshot(const struct recovery *recovery)
+{
+    if (recovery->snapshot_bytes_lost == UINT64_MAX)
+        directory_report(recovery->directory,
+                         "lost: all that the snapshot held from there on, unless written since");
+    else
+        directory_report(recovery->directory,
+                         "lost: all that %" PRIu64
+                         " bytes of the snapshot held, unless written since",
+                         recovery->snapshot_bytes_lost);
+}
+
+static int write_empty_segment(struct directory *directory, uint64_t number)
+{
+    struct disk_file *file;
+    struct chain chain;
+    int err = directory_create(directory, FILE_LOG, number, 0, DISK_DURABLE, &file, &chain);
+    if (!err) directory->disk->close(file);
+    return err;
+}
+
+static int begin_anew(struct directory *directory, struct caller *caller, uint64_t number)
+{
+    if (!directory->manifest.header.store_id)
+        directory->manifest.header.store_id = directory->disk->random(directory->disk) | 1;
+    struct snapshot snapshot;
+    int err = snapshot_begin(&snapshot, directory, &TUNING_DEFAULT, caller, number);
+    if (!err)
+        while ((err = snapshot_step(&snapshot)) > 0) continue;
+    if (!err) err = write_empty_segment(directory, number);
+    if (!err) {
+        struct manifest manifest = directory_edit(directory);
+        manifest.snapshot = manifest.last_segment = number;
+        manifest.position = 0;
+        manifest.flags = MANIFEST_SALVAGED;
+        err = directory_commit(directory, &manifest);
+    }
+    snapshot_end(&snapshot);
+    if (!err) directory_sweep(directory);
+    return err;
+}
+
+bool offline_salvage(struct directory *directory, struct caller *caller)
+{
+    struct census census;
+    if (!directory_census(directory, &census)) return false;
+    bool manifest_sound = directory_load(directory);
+    if (!manifest_sound && !directory->damaged) return false;
+    if (!manifest_sound) guess_manifest(directory, &census);
+    uint64_t highest = MAX(census.highest, directory->manifest.last_segment);
+
+    struct recovery recovery = {.directory = directory, .caller = caller, .salvaging = true};
+    bool log_sound = recovery_replay(&recovery);
+    if (!log_sound && !directory->damaged) return false;
+    if (recovery.snapshot_bytes_lost) report_lost_snapshot(&recovery);
+    if (!log_sound) report_lost_log(&recovery, highest);
+    if (manifest_sound && log_sound && !recovery.snapshot_bytes_lost) {
+        directory_report(directory, "%s is sound; nothing was changed",
+                         directory->options->directory);
+        return true;
+    }
+
+    bool diverged;
+    directory->manifest.flags |= MANIFEST_SKIP_AHEAD;
+    if (!recovery_end(&recovery, &diverged)) return false;
+    int err = begin_anew(directory, caller, highest + 1);
+    if (err) return directory_fail_io(directory, "write to", "", err);
+    directory_report(directory, "kept %" PRIu64 " records; a server can start on %s again",
+                     recovery.records, directory->options->directory);
+    return true;
+}
