@@ -173,7 +173,7 @@ static bool make_boundary(struct skiplist *list, unsigned level, struct cell *ce
         return true;
     }
     size_t telling = shared_size(cells[at - 1].row, cells[at].row, 0) + 1;
-    return cell_init(boundary, slice_head(cells[at].row, telling), &list->memory);
+    return node_cell_init(boundary, slice_head(cells[at].row, telling), &list->memory);
 }
 
 /* Links two halves in the place of the path's node on their level. */
@@ -215,7 +215,7 @@ static bool split(struct skiplist *list, struct path *path, unsigned level)
     }
     node_free(left.node, &list->memory);
     node_free(right.link.node, &list->memory);
-    if (!level) cell_release(right, &list->memory);
+    if (!level) node_cell_release(right, &list->memory);
     return false;
 }
 
@@ -239,12 +239,12 @@ int skiplist_insert(struct skiplist *list, struct slice row)
     if (err) return err;
 
     struct cell cell;
-    if (!cell_init(&cell, row, &list->memory)) return -ENOMEM;
+    if (!node_cell_init(&cell, row, &list->memory)) return -ENOMEM;
     struct skiplist_node *node =
         list->top ? node_insert(path.nodes[0], path.slots[0], cell, &list->memory)
                   : node_new(0, &cell, 1, &list->memory);
     if (!node) {
-        cell_release(cell, &list->memory);
+        node_cell_release(cell, &list->memory);
         return -ENOMEM;
     }
     relink(list, &path, node);
@@ -254,7 +254,7 @@ int skiplist_insert(struct skiplist *list, struct slice row)
 
 static void erase(struct skiplist *list, struct path *path, unsigned level, unsigned slot)
 {
-    cell_release(node_cell(path->nodes[level], slot), &list->memory);
+    node_cell_release(node_cell(path->nodes[level], slot), &list->memory);
     relink(list, path, node_erase(path->nodes[level], slot, &list->memory));
 }
 
@@ -292,7 +292,7 @@ static bool merge(struct skiplist *list, struct path *path, unsigned level, unsi
     node_free(left->node, &list->memory);
     node_free(right.link.node, &list->memory);
     *left = (struct link){joined, left->rows + right.link.rows};
-    if (!level) cell_release(right, &list->memory);
+    if (!level) node_cell_release(right, &list->memory);
     relink(list, path, node_erase(parent, slot, &list->memory));
     return true;
 }
@@ -348,7 +348,7 @@ static bool free_node(struct skiplist *list, struct skiplist_node *node, ptrdiff
             node_link(node, slot)->node = NULL;
         }
         if (cell.spilled) *budget -= NODE_CELLS_MIN;
-        cell_release(cell, &list->memory);
+        node_cell_release(cell, &list->memory);
     }
     node_free(node, &list->memory);
     return true;

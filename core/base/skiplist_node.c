@@ -7,7 +7,7 @@ enum {
     CAPACITY_STEP = 128, /* The allocator's own step, between half of NODE_SIZE and all of it. */
 };
 
-bool cell_init(struct cell *cell, struct slice row, size_t *memory)
+bool node_cell_init(struct cell *cell, struct slice row, size_t *memory)
 {
     *cell = (struct cell){.row = row};
     if (row.size <= ROW_SIZE_PACKED_MAX) return true;
@@ -19,7 +19,7 @@ bool cell_init(struct cell *cell, struct slice row, size_t *memory)
     return true;
 }
 
-void cell_release(struct cell cell, size_t *memory)
+void node_cell_release(struct cell cell, size_t *memory)
 {
     if (!cell.spilled) return;
     *memory -= memory_footprint(cell.row.size);

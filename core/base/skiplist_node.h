@@ -40,9 +40,9 @@ struct cell {
 };
 
 /* Copies the row if it is long. False when out of memory. */
-bool cell_init(struct cell *cell, struct slice row, size_t *memory);
+bool node_cell_init(struct cell *cell, struct slice row, size_t *memory);
 /* Frees a spilled row. */
-void cell_release(struct cell cell, size_t *memory);
+void node_cell_release(struct cell cell, size_t *memory);
 
 /* NULL when out of memory. */
 struct skiplist_node *node_new(unsigned level, const struct cell *cells, unsigned count,

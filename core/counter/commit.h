@@ -19,9 +19,11 @@ enum counter_effect {
     COUNTER_PUT, /* Becomes `state`, which may be absent. */
 };
 
+enum counter_check { COUNTER_CHECK_NOTHING, COUNTER_CHECK_PRESENCE, COUNTER_CHECK_STATE };
+
 struct counter_change {
     struct slice name;
-    bool checked; /* Only if it is still as `seen`. */
+    enum counter_check check; /* How much of `seen` must still hold. */
     struct counter_state seen;
     enum counter_effect effect;
     struct counter_state state;
@@ -32,6 +34,10 @@ struct counter_change {
     struct counter *counter;
     struct counter_state result;
 };
+
+/* What a COUNTER_ADD makes of `before`. False if that overflows. */
+bool counter_change_add(const struct counter_change *change, struct counter_state before,
+                        struct counter_state *after);
 
 struct counter_commit {
     struct counter_change *changes; /* Each for a different name. */

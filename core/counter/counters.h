@@ -1,8 +1,8 @@
 /* The sharded counters of one namespace.
  *
- * A caller's first change to a counter in a turn goes straight to its total. Further ones are
- * summed in the caller's own shard, and published and logged once, so a hot counter costs a worker
- * one lock and one record a turn.
+ * A change to a counter goes straight to its total, unless the caller has lately met that counter
+ * twice in a turn. Then its changes are summed in its own shard, and published and logged once, so
+ * a hot counter costs a worker two locks and one record a turn.
  *
  * Locking: every call is thread-safe, given a caller per thread. Lock order: a namespace, then its
  *          counters, then the journal. */
@@ -30,6 +30,9 @@ uint64_t counter_shard_end_turn(struct caller *caller);
 
 void counters_prefetch_bucket(struct counters *counters, uint64_t hash);
 void counters_prefetch_entry(struct counters *counters, uint64_t hash);
+/* Starts loading what operations on these counters will touch, but for the caller's hot ones. */
+void counters_prefetch(struct counters *counters, struct caller *caller,
+                       const struct address *const *addresses, size_t count);
 /* The counters must live until the end of the caller's turn. */
 enum status counters_run(struct counters *counters, struct caller *caller,
                          const struct operation *operation, struct receiver *receiver);

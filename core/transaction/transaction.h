@@ -9,6 +9,7 @@
 
 enum { TRANSACTION_IDLE_SECONDS_MAX = 60 };
 
+struct index_shape;
 struct namespace;
 struct transaction;
 
@@ -23,6 +24,20 @@ struct slice transaction_namespace(const struct transaction *transaction);
 /* An operation on an entity, a counter or a batch of the transaction's namespace. */
 enum status transaction_run(struct transaction *transaction, struct caller *caller,
                             const struct operation *operation, struct receiver *receiver);
+
+/* For statements. Each refuses once the transaction has failed. After any error in a statement,
+ * call transaction_fail, holding no lock. */
+
+enum status transaction_check(const struct transaction *transaction, struct caller *caller);
+/* Records that a query has read the rows in [low, high) of an index, which need not exist. A change
+ * to an entity that has such a row, before or after, is then a conflict. Call it under the lock or
+ * pin of `namespace` that the query read under. Copies its arguments. */
+enum status transaction_read_range(struct transaction *transaction, struct caller *caller,
+                                   struct namespace *namespace, const struct index_shape *shape,
+                                   struct slice low, struct slice high);
+/* Deletes an encoded key at the commit. Takes no lock, so it may be called under one. */
+enum status transaction_delete(struct transaction *transaction, struct caller *caller,
+                               struct slice key);
 
 /* Releases all that it holds and makes its later operations and its commit fail, quoting `reason`.
  * For any error inside it, and for a client that has been idle too long. The first reason stays. */
