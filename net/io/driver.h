@@ -102,5 +102,3 @@ static inline struct slice stream_unsent(const struct stream *stream)
 
 /* Brings a touched stream in line with what happened to it. Frees it if it is closed and idle. */
 void stream_settle(struct stream *stream);
-/* Keeps the buffer's memory for loop_spare_buffer, or frees it. Leaves it empty. */
-void loop_recycle(struct loop *loop, struct buffer *buffer);

@@ -34,7 +34,9 @@ void loop_wait(struct loop *loop, int timeout_ms);
 
 /* An empty buffer for stream_send, with memory of an earlier one if there is any. */
 struct buffer loop_spare_buffer(struct loop *loop);
-/* Frees the memory kept for that. */
+/* Keeps the buffer's memory for that, or frees it. Leaves it empty. */
+void loop_recycle(struct loop *loop, struct buffer *buffer);
+/* Frees the memory so kept. */
 void loop_trim(struct loop *loop);
 
 /* Takes a connected, blocking socket and its `tls`, or NULL for plain text. Out of memory, it
