@@ -47,8 +47,8 @@ static void stop(struct loop *loop)
 
 static void update(struct stream *stream)
 {
-    uint32_t interest = (stream->intake != INTAKE_NONE ? EPOLLIN : 0) |
-                        (stream_unsent(stream).size ? EPOLLOUT : 0);
+    uint32_t interest =
+        (stream->intake != INTAKE_NONE ? EPOLLIN : 0) | (stream_unsent(stream).size ? EPOLLOUT : 0);
     if (interest == stream->epoll_interest) return;
 
     /* A hang-up is reported whatever the interest, so a stream that has none must leave the set. */

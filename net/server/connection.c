@@ -39,7 +39,6 @@ bool connection_start(struct connection *connection, struct turn *turn)
 {
     connection->session = session_new(turn->desk, connection->peer);
     if (!connection->session) return false;
-    if (connection->trusted) session_trust(connection->session);
     connection->stream = stream_open(turn->loop, connection->fd, connection->tls, connection);
     return connection->stream != NULL;
 }

@@ -14,4 +14,4 @@ libserver_a_SOURCES += \
 
 bin_PROGRAMS += kindling
 kindling_SOURCES = net/server/main.c
-kindling_LDADD = $(server_libs) -lsystemd
+kindling_LDADD = $(server_libs)

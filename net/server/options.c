@@ -40,7 +40,8 @@ static void *field_of(const struct reading *reading, const struct setting *setti
 
 static bool bad_value(const struct setting *setting, const char *value, const char *expected)
 {
-    if (!setting->letter) return log_failure("%s takes %s, not '%s'", setting->name, expected, value);
+    if (!setting->letter)
+        return log_failure("%s takes %s, not '%s'", setting->name, expected, value);
     return log_failure("-%c (--%s) takes %s, not '%s'", setting->letter, setting->name, expected,
                        value);
 }
@@ -299,12 +300,28 @@ static const struct setting extended_settings[] = {
 
 /* Words of -o that tune memcached's internals, by how they start after any "no_". */
 static const char *const tuning_prefixes[] = {
-    "chunked_items", "drop_privileges", "ext_",           "hash",
-    "hot_",          "inline_ascii_resp", "lru_",         "maxconns_fast",
-    "modern",        "read_buf_mem_limit", "relaxed_privileges", "resp_obj_mem_limit",
-    "slab_",         "sock_cookie_id",  "ssl_kernel_tls", "ssl_wbuf_size",
-    "tail_repair_time", "temporary_ttl", "track_sizes",   "warm_",
-    "watcher_logbuf_size", "worker_logbuf_size",
+    "chunked_items",
+    "drop_privileges",
+    "ext_",
+    "hash",
+    "hot_",
+    "inline_ascii_resp",
+    "lru_",
+    "maxconns_fast",
+    "modern",
+    "read_buf_mem_limit",
+    "relaxed_privileges",
+    "resp_obj_mem_limit",
+    "slab_",
+    "sock_cookie_id",
+    "ssl_kernel_tls",
+    "ssl_wbuf_size",
+    "tail_repair_time",
+    "temporary_ttl",
+    "track_sizes",
+    "warm_",
+    "watcher_logbuf_size",
+    "worker_logbuf_size",
 };
 
 static bool is_tuning(const char *name)

@@ -10,9 +10,8 @@
 
 enum { NAME_SIZE = 64, VALUE_SIZE = 1024 };
 
-__attribute__((format(printf, 3, 4))) static void put_format(struct stat_sink *sink,
-                                                             const char *name, const char *format,
-                                                             ...)
+__attribute__((format(printf, 3, 4))) static void
+put_format(struct stat_sink *sink, const char *name, const char *format, ...)
 {
     char value[VALUE_SIZE];
     va_list arguments;

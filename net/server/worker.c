@@ -119,7 +119,8 @@ static struct connection *take_arrival(struct worker *worker)
 
 static void start_arrivals(struct worker *worker)
 {
-    for (struct connection *connection; worker->has_arrivals && (connection = take_arrival(worker));)
+    for (struct connection *connection;
+         worker->has_arrivals && (connection = take_arrival(worker));)
         if (!connection_start(connection, &worker->turn)) close_connection(worker, connection);
 }
 
@@ -187,8 +188,8 @@ static void maintain(struct worker *worker, bool idle)
     if (!due && !(idle && worker->maintenance_left)) return;
     clock_follow_system(&worker->server->clock);
     worker->maintenance_left = store_maintain(worker->turn.caller);
-    worker->maintenance_ns =
-        clock_uptime_ns() + (worker->maintenance_left ? MAINTENANCE_PAUSE_NS : MAINTENANCE_PERIOD_NS);
+    worker->maintenance_ns = clock_uptime_ns() + (worker->maintenance_left ? MAINTENANCE_PAUSE_NS
+                                                                           : MAINTENANCE_PERIOD_NS);
 }
 
 /* Sends what the connection may send, and files it by what it needs next. */
