@@ -255,12 +255,15 @@ struct counter_state counters_read(struct counters *counters, struct caller *cal
 }
 
 static void prefetch_each(struct counters *counters, const uint64_t *hashes, size_t count,
-                          void (*prefetch)(const struct table *, uint64_t))
+                          bool entries)
 {
     for (size_t i = 0; i < count; i++) {
         struct counter_partition *partition = counter_partition(counters, hashes[i]);
         if (!spinlock_try(&partition->lock)) continue; /* A hint is not worth a wait. */
-        prefetch(&partition->table, hashes[i]);
+        if (entries)
+            table_prefetch_entry(&partition->table, hashes[i]);
+        else
+            table_prefetch_bucket(&partition->table, hashes[i]);
         spinlock_unlock(&partition->lock);
     }
 }
@@ -272,16 +275,16 @@ void counters_prefetch(struct counters *counters, struct caller *caller,
     size_t cold = 0;
     for (size_t i = 0; i < count && cold < PREFETCH_MAX; i++)
         if (!recall(caller->shard, addresses[i]->hash)) hashes[cold++] = addresses[i]->hash;
-    prefetch_each(counters, hashes, cold, table_prefetch_bucket);
-    prefetch_each(counters, hashes, cold, table_prefetch_entry);
+    prefetch_each(counters, hashes, cold, false);
+    prefetch_each(counters, hashes, cold, true);
 }
 
 void counters_prefetch_bucket(struct counters *counters, uint64_t hash)
 {
-    prefetch_each(counters, &hash, 1, table_prefetch_bucket);
+    prefetch_each(counters, &hash, 1, false);
 }
 
 void counters_prefetch_entry(struct counters *counters, uint64_t hash)
 {
-    prefetch_each(counters, &hash, 1, table_prefetch_entry);
+    prefetch_each(counters, &hash, 1, true);
 }
