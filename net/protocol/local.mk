@@ -18,3 +18,13 @@ libprotocol_a_SOURCES += \
 	net/protocol/stats.c \
 	net/protocol/words.h \
 	net/protocol/work.c net/protocol/work.h
+
+if HAVE_CRITERION
+check_PROGRAMS += tests/test-protocol
+tests_test_protocol_SOURCES = \
+	tests/net/protocol/auth.c \
+	tests/net/protocol/parser.c \
+	tests/net/protocol/rig.c tests/net/protocol/rig.h \
+	tests/net/protocol/session.c
+tests_test_protocol_LDADD = $(protocol_libs) $(CRITERION_LIBS)
+endif
