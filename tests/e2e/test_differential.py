@@ -63,7 +63,9 @@ class Requests:
 
     def line(self, *words):
         gap = self.pick([" "] * 9 + ["  "])
-        return gap.join(str(w) for w in words if w != "") + self.pick(["\r\n"] * 8 + [" \r\n", "\n"])
+        return gap.join(str(w) for w in words if w != "") + self.pick(
+            ["\r\n"] * 8 + [" \r\n", "\n"]
+        )
 
     def flags(self, *choices):
         return self.rng.sample(choices, self.rng.randint(0, min(len(choices), 6)))
