@@ -45,6 +45,16 @@ void session_free(struct session *session)
     memory_free(session);
 }
 
+void session_trust(struct session *session)
+{
+    session->authenticated = true;
+}
+
+bool session_is_authenticated(const struct session *session)
+{
+    return session->authenticated;
+}
+
 void session_report(const struct session *session, const char *format, ...)
 {
     char event[ERROR_MESSAGE_SIZE], message[ERROR_MESSAGE_SIZE + 128];

@@ -18,6 +18,11 @@ struct session *session_new(struct desk *desk, const char *peer);
 /* Accepts NULL. Rolls back an open transaction and abandons a running statement. */
 void session_free(struct session *session);
 
+/* Lets a session in without a password, for a client that the server has vouched for. */
+void session_trust(struct session *session);
+/* True from the start on a service without passwords. */
+bool session_is_authenticated(const struct session *session);
+
 enum session_state {
     SESSION_WANTS_INPUT, /* What is left of the input is an incomplete request. */
     SESSION_OUTPUT_FULL, /* Run it again once the output has been sent. */
