@@ -1,0 +1,1 @@
+"""Runs kindling beside its peers. docs/performance.md has the method."""
