@@ -15,6 +15,7 @@ struct flags {
     uint64_t seen; /* A bit for each letter. */
     unsigned options;
     char mode;
+    bool retimes_created; /* Flags act from left to right, and T came after N. */
 };
 
 static inline uint64_t letter_bit(char letter)
@@ -58,12 +59,13 @@ static inline const char *read_flag(const struct parser *parser, struct request 
     case 'I': flags->options |= OPTION_INVALIDATE; return NULL;
     case 'T':
         meta->letters[meta->count++] = letter;
+        flags->retimes_created = flags->options & OPTION_CREATE;
         flags->options |= OPTION_EXPIRES;
         return read_time(parser, token, &operation->expires);
     case 'N':
         meta->letters[meta->count++] = letter;
         flags->options |= OPTION_CREATE;
-        return read_time(parser, token, &operation->create_expires);
+        return read_time(parser, token, &meta->create_expires);
     case 'R':
         flags->options |= OPTION_RECACHE;
         return read_time(parser, token, &operation->recache_before);
@@ -120,32 +122,24 @@ static void take_key_word(struct request *request)
 /* Reads the flags, keeps the `relevant` options, and then the key, which `b` may have to decode. */
 static struct flags parse_rest(struct parser *parser, struct request *request, unsigned relevant)
 {
+    struct operation *operation = &request->operation;
     struct flags flags = {0};
     struct slice key = request->meta.key;
     const char *fault = read_flags(parser, request, &flags);
     if (!fault && request->meta.base64 && !decode_key(parser, &key))
         fault = "CLIENT_ERROR error decoding key";
-    enum verb verb = request->operation.verb;
-    if (fault && (verb == VERB_DELETE || verb == VERB_ADD_TO))
+    if (fault && (operation->verb == VERB_DELETE || operation->verb == VERB_ADD_TO))
         fault = "CLIENT_ERROR invalid or duplicate flag"; /* memcached says no more for these. */
     if (!fault && request->meta.opaque.size > OPAQUE_SIZE_MAX)
         fault = "CLIENT_ERROR opaque token too long";
 
     request->fault = key.size ? fault : FAULT_COMMAND;
     parser_take_key(parser, request, key);
-    request->operation.options |= flags.options & relevant;
+    operation->options |= flags.options & relevant;
+    operation->create_expires = flags.retimes_created && relevant & OPTION_EXPIRES
+                                    ? operation->expires
+                                    : request->meta.create_expires;
     return flags;
-}
-
-/* Flags act from left to right, so the later of N and T sets the time of what N creates. */
-static void order_times(struct request *request)
-{
-    struct operation *operation = &request->operation;
-    if (!(operation->options & OPTION_CREATE) || !(operation->options & OPTION_EXPIRES)) return;
-    const struct meta_returns *meta = &request->meta;
-    const char *n = memchr(meta->letters, 'N', meta->count);
-    const char *t = memchr(meta->letters, 'T', meta->count);
-    if (t > n) operation->create_expires = operation->expires;
 }
 
 /* mg <key> <flag>... */
@@ -156,7 +150,6 @@ void meta_parse_get(struct parser *parser, struct request *request)
                                     OPTION_NEW_CAS | OPTION_EXPIRES | OPTION_CREATE |
                                         OPTION_RECACHE | OPTION_UNCOUNTED);
     request->meta.unless_cas = flags.options & OPTION_COMPARE;
-    order_times(request);
 }
 
 static bool read_store_mode(char letter, enum store_mode *mode)
@@ -184,11 +177,13 @@ void meta_parse_set(struct parser *parser, struct request *request)
     if (!read_store_mode(flags.mode, &operation->mode) && !request->fault)
         request->fault = "CLIENT_ERROR invalid mode for ms M token";
 
+    /* C0 is no check when joining, and otherwise matches nothing and is older than nothing. */
     if (operation->mode == MODE_APPEND || operation->mode == MODE_PREPEND)
         operation->options |=
             flags.options & (OPTION_CREATE | (operation->compare ? OPTION_COMPARE : 0));
-    else if (operation->mode != MODE_ADD && flags.options & OPTION_COMPARE)
-        operation->options |= flags.options & (OPTION_COMPARE | OPTION_INVALIDATE);
+    else if (operation->mode != MODE_ADD)
+        operation->options |=
+            flags.options & (OPTION_COMPARE | (operation->compare ? OPTION_INVALIDATE : 0));
 }
 
 /* md <key> <flag>... */
@@ -209,7 +204,6 @@ void meta_parse_arithmetic(struct parser *parser, struct request *request)
     struct flags flags =
         parse_rest(parser, request, OPTION_NEW_CAS | OPTION_EXPIRES | OPTION_CREATE);
     if (operation->compare) operation->options |= OPTION_COMPARE;
-    order_times(request);
     if (flags.mode == 'D' || flags.mode == '-')
         operation->options |= OPTION_SUBTRACT;
     else if (flags.mode && flags.mode != 'I' && flags.mode != '+' && !request->fault)

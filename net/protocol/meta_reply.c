@@ -50,7 +50,7 @@ static uint32_t expiry_shown(const struct request *request, const struct view *v
         if (i > place)
             changes_later = true;
         else
-            so_far = letter == 'T' ? request->operation.expires : request->operation.create_expires;
+            so_far = letter == 'T' ? request->operation.expires : meta->create_expires;
     }
     return changes_later ? so_far : view->expires;
 }

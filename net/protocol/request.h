@@ -55,6 +55,7 @@ struct command {
 struct meta_returns {
     struct slice key; /* As it was sent. */
     struct slice opaque;
+    uint32_t create_expires; /* N, even if a later T overrides it. */
     char letters[11]; /* In the client's order. T and N are here since they change what t shows. */
     uint8_t count;
     bool value;      /* v */

@@ -13,7 +13,7 @@ import time
 import pytest
 from harness import SEED, Client, accepts, free_port, wait_until
 
-ROUNDS = 150
+ROUNDS = 400
 TEXT_KEYS = ["a", "b", "user:13", "\x10\t\xe9", "k" * 250]
 NUMBER_KEYS = ["n1", "n2"]  # memcached pads a number that shrinks, so their sizes are not compared.
 BINARY_KEY = base64.b64encode(b"a b\r\n\0").decode()
@@ -72,7 +72,8 @@ class Requests:
 
     def get(self):
         command = self.pick(["get", "gets", f"gat {self.exptime()}", f"gats {self.ttl()}"])
-        return self.line(command, *(self.key() for _ in range(self.pick([1, 1, 2, 40]))))
+        count = self.pick([1, 1, 2, 40 if command.startswith("get") else 7])
+        return self.line(command, *(self.key() for _ in range(count)))
 
     def store(self):
         key = self.key()
@@ -105,6 +106,8 @@ class Requests:
     def mg(self):
         key, flags = self.meta_key()
         flags += self.flags("v", "f", "s", "c", "t", "h", "u", f"T{self.ttl()}", "N3000", "R2500")
+        if key == BINARY_KEY and "k" in flags:  # memcached can forget that the key is binary.
+            flags.remove("k")
         return self.meta_line(["mg", key], flags)
 
     def ms(self):
@@ -121,10 +124,9 @@ class Requests:
 
     def ma(self):
         key = self.pick(NUMBER_KEYS)
-        change = self.pick([["D7"], ["D0", f"T{self.ttl()}"], []])
         mode, creates_or_quiet = "M" + self.pick("I+D-"), self.pick(["N3000", "q"])
-        flags = self.flags("v", "t", "c", "k", "Oo", "J40", f"C{self.cas(key)}", mode)
-        return self.meta_line(["ma", key], [*flags, *change, self.maybe(creates_or_quiet, 0.6)])
+        flags = self.flags("v", "t", "c", "k", "Oo", "D7", "J40", f"C{self.cas(key)}", mode)
+        return self.meta_line(["ma", key], [*flags, self.maybe(creates_or_quiet, 0.6)])
 
     def mistake(self):
         key, long_key = self.pick(TEXT_KEYS), "k" * 251
@@ -150,8 +152,8 @@ class Requests:
                 f"mg {key} Y\r\n",
                 f"mg {key} Tx\r\n",
                 "mg a* b\r\n",
-                f"ms {key} 2 Fx\r\nmn\r\n",
-                f"ms {key} 2 MX\r\nmn\r\n",
+                f"ms {key} 2 Fx\r\nab\r\n",
+                f"ms {key} 2 MX\r\nab\r\n",
                 f"md {key} Cx\r\n",
                 f"md {key} O{'9' * 32}\r\n",
                 f"ma {key} MX\r\n",
@@ -166,8 +168,11 @@ class Requests:
         head = self.pick(["set {} 0 0 {}", "append {} 0 0 {}", "ms {} {} ME"]).format(key, size)
         return f"{head}\r\n{'x' * size}\r\n"
 
+    def flush(self):
+        return self.line("flush_all", self.maybe("0"), self.maybe("noreply"))
+
     def next(self):
-        makers = {self.get: 30, self.store: 60, self.change: 40, self.mistake: 20}
+        makers = {self.get: 30, self.store: 60, self.change: 40, self.mistake: 20, self.flush: 1}
         makers |= {self.mg: 50, self.ms: 40, self.md: 15, self.ma: 25, self.too_large: 0.3}
         return self.rng.choices(list(makers), list(makers.values()))[0]()
 
@@ -203,13 +208,15 @@ class Peer:
         return re.sub(r"(?<= t)\d+\b", lambda m: str(round(int(m[0]), -3)), line), value
 
     def exchange(self, requests, rng):
-        stream = re.sub(r"<cas ([^ ]+) (\d)>", self.known_cas, "".join(requests)) + "mn\r\n"
+        """The replies to each request. All are sent before any is read."""
+        stream = "".join(request + "mn\r\n" for request in requests)
+        stream = re.sub(r"<cas ([^ ]+) (\d)>", self.known_cas, stream)
         data = stream.encode("latin-1")
-        cuts = sorted(rng.sample(range(len(data)), rng.choice([0, 1, 4])))
+        cuts = sorted(rng.choices(range(len(data)), k=rng.choice([0, 1, 4])))
         for start, end in zip([0, *cuts], [*cuts, len(data)], strict=True):
             self.client.send(data[start:end])
             time.sleep(0.0002)
-        return list(iter(self.read_reply, ("MN", None)))
+        return [list(iter(self.read_reply, ("MN", None))) for _ in requests]
 
     def learn_cas_values(self):
         """`me` leaves no trace on an item."""
@@ -218,6 +225,14 @@ class Peer:
             found = re.search(r" cas=(\d+)", self.client.line())
             if found and found[1] not in self.history.setdefault(key, []):
                 self.history[key].append(found[1])
+
+
+def last_on_key(requests):
+    """The last few requests that name the key of the very last."""
+    lines = [re.split(" +", request.split("\n")[0].strip("\r ")) for request in requests]
+    keys = set(lines[-1]) & {*TEXT_KEYS, *NUMBER_KEYS, BINARY_KEY}
+    related = [words for words in lines[:-1] if keys & set(words[1:3])][-8:] + lines[-1:]
+    return "\n".join(" ".join(word[:16] for word in words[:14]) for words in related)
 
 
 @pytest.mark.parametrize("stream", range(3))
@@ -230,10 +245,11 @@ def test_replies_match_memcached(start_server, memcached, stream):
         earlier = []
         for _ in range(ROUNDS):
             requests = [maker.next() for _ in range(rng.choice([1, 5, 40]))]
-            expected = theirs.exchange(requests, rng)
-            earlier = earlier[-40:] + [request[:80] for request in requests]
-            assert ours.exchange(requests, rng) == expected, "\n".join(map(repr, earlier))
-            kinds |= {line.split(" ")[0] for line, _ in expected}
+            replies = ours.exchange(requests, rng), theirs.exchange(requests, rng)
+            for request, got, expected in zip(requests, *replies, strict=True):
+                earlier.append(request)
+                assert got == expected, last_on_key(earlier)
+                kinds |= {line.split(" ")[0] for line, _ in expected}
             ours.learn_cas_values()
             theirs.learn_cas_values()
     assert kinds >= {"VALUE", "STORED", "EXISTS", "VA", "HD", "EN", "NS", "EX", "CLIENT_ERROR"}

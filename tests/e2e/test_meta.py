@@ -35,6 +35,8 @@ def test_flags_act_from_left_to_right(client):
     assert client.call("mg b T70 N50 t") == "HD t50 W"
     assert client.call("mg b T-1 t") == "HD t0 Z"
     assert client.call("mg b k Ox") == "EN kb Ox"
+    assert client.call("ma n N50 t T70 J9") == "HD t50"
+    assert client.call("ma n T90 t") == "HD t90"
 
 
 def test_append_may_create_and_tells_the_new_size(client):

@@ -104,6 +104,6 @@ def test_memcached_tool(server, client):
 
     client.store("a/b", "xyz", flags=3)
     assert tool("dump") == b"add a/b 3 0 3\r\nxyz\r\n"
-    assert re.search(rb"curr_items +1\n", tool("stats"))
+    assert re.search(rb"curr_items +1\s", tool("stats"))
     row = tool("display").splitlines()[1].split()
     assert (row[0], row[4]) == (b"1", b"1")
