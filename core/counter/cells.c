@@ -207,11 +207,14 @@ struct counter_state counter_observe(struct counters *counters, struct caller *c
     return counter_state_of(counter);
 }
 
-bool counter_fits(const struct counters *counters, struct counter_cell cell,
-                  struct counter_state state)
+enum status counter_admit(const struct counters *counters, struct counter_cell cell,
+                          struct counter_state state, struct error *error)
 {
+    if (counters_frozen(counters)) return STATUS_BUSY;
+    if (cell.counter || !state.present) return STATUS_OK;
     size_t size = sizeof(struct counter) + 2 * cell.name.size + OVERHEAD_USUAL;
-    return cell.counter || !state.present || commons_has_room(counters->commons, size);
+    return commons_has_room(counters->commons, size) ? counter_check_name(cell.name, error)
+                                                     : STATUS_NO_MEMORY;
 }
 
 bool counter_reserve(struct counters *counters, struct counter_cell *cell,

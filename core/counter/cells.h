@@ -96,9 +96,10 @@ struct counter_cell counter_find(struct counters *counters, struct slice name, u
 /* The state at the caller's time, on which the caller then depends. */
 struct counter_state counter_observe(struct counters *counters, struct caller *caller,
                                      struct counter_cell cell);
-/* Whether the memory limit allows the counter to have `state`. */
-bool counter_fits(const struct counters *counters, struct counter_cell cell,
-                  struct counter_state state);
+/* Whether a client may give the counter `state` now: a freeze, the memory limit or a new counter's
+ * name may forbid it. */
+enum status counter_admit(const struct counters *counters, struct counter_cell cell,
+                          struct counter_state state, struct error *error);
 /* False when out of memory. Needless if the counter exists and its expiry stays or ends. */
 bool counter_reserve(struct counters *counters, struct counter_cell *cell,
                      struct counter_state state);

@@ -50,14 +50,15 @@ static void cancel_first(struct counter_commit *commit, size_t count)
     finish(commit);
 }
 
-static enum status reserve(struct counter_commit *commit, struct counter_change *change)
+static enum status reserve(struct counter_commit *commit, struct counter_change *change,
+                           struct error *error)
 {
     if (change->effect == COUNTER_KEEP) return STATUS_OK;
-    if (counters_frozen(commit->counters)) return STATUS_BUSY;
     struct counter_cell cell = cell_of(change);
+    enum status status = counter_admit(commit->counters, cell, change->result, error);
+    if (status != STATUS_OK) return status;
     counter_encode(&commit->record, change->name, change->result);
-    if (commit->record.failed || !counter_fits(commit->counters, cell, change->result) ||
-        !counter_reserve(commit->counters, &cell, change->result))
+    if (commit->record.failed || !counter_reserve(commit->counters, &cell, change->result))
         return STATUS_NO_MEMORY;
     change->counter = cell.counter;
     return STATUS_OK;
@@ -80,7 +81,7 @@ enum status counter_commit_prepare(struct counter_commit *commit, struct counter
     counters_lock(counters, commit->locked);
     for (size_t i = 0; i < commit->count; i++) {
         enum status status = plan(&commit->changes[i], counters, caller);
-        if (status == STATUS_OK) status = reserve(commit, &commit->changes[i]);
+        if (status == STATUS_OK) status = reserve(commit, &commit->changes[i], &caller->error);
         if (status == STATUS_OK) continue;
         cancel_first(commit, i);
         return status;

@@ -19,7 +19,7 @@ struct sum {
     struct counter_state seen; /* As last read, with `delta` added. */
     int64_t delta;
     uint32_t first_expiry;
-    struct sighting *sighting;
+    struct sighting *sighting; /* NULL once it is published. */
 };
 
 /* A counter that the caller has added to lately. A wrong guess costs only time. */
@@ -56,7 +56,7 @@ static int64_t add_saturating(int64_t a, int64_t b)
 }
 
 /* The counter may have been set, deleted or expired meanwhile; the sum then comes after that. */
-static void publish(struct caller *caller, const struct sum *sum)
+static void publish(struct caller *caller, struct sum *sum)
 {
     struct counters *counters = sum->counters;
     struct counter_cell cell = sum->cell;
@@ -75,13 +75,15 @@ static void publish(struct caller *caller, const struct sum *sum)
     counter_assign(counters, cell, state, position);
     spinlock_unlock(&partition->lock);
     sum->sighting->sum = 0;
+    sum->sighting = NULL;
 }
 
 void counter_shard_publish(struct caller *caller)
 {
     struct counter_shard *shard = caller->shard;
     if (!shard->sum_count) return;
-    for (size_t i = 0; i < shard->sum_count; i++) publish(caller, &shard->sums[i]);
+    for (size_t i = 0; i < shard->sum_count; i++)
+        if (shard->sums[i].sighting) publish(caller, &shard->sums[i]);
     shard->sum_count = 0;
 }
 
@@ -94,28 +96,29 @@ uint64_t counter_shard_end_turn(struct caller *caller)
     return position;
 }
 
-static uint32_t tag_of(uint64_t hash)
+/* Counters of one name in several namespaces have one hash, but are sighted apart. */
+static uint32_t tag_of(const struct counters *counters, const struct address *address)
 {
-    return (uint32_t)(hash >> 32);
+    return (uint32_t)((address->hash + (uintptr_t)counters) * 0x9e3779b97f4a7c15 >> 32);
 }
 
 /* NULL if the caller has not added to it lately. */
-static struct sighting *recall(struct counter_shard *shard, uint64_t hash)
+static struct sighting *recall(struct counter_shard *shard, uint32_t tag)
 {
-    struct sighting *set = shard->sightings[hash % SHARD_SETS];
+    struct sighting *set = shard->sightings[tag % SHARD_SETS];
     for (unsigned way = 0; way < SHARD_WAYS; way++)
-        if (set[way].tag == tag_of(hash)) return &set[way];
+        if (set[way].tag == tag) return &set[way];
     return NULL;
 }
 
 /* Takes the place of any sighting that has no sum. */
-static void remember(struct counter_shard *shard, uint64_t hash)
+static void remember(struct counter_shard *shard, uint32_t tag)
 {
     for (unsigned i = 0; i < SHARD_WAYS; i++) {
-        unsigned way = (tag_of(hash) + shard->turn + i) % SHARD_WAYS;
-        struct sighting *sighting = &shard->sightings[hash % SHARD_SETS][way];
+        unsigned way = (tag / SHARD_SETS + shard->turn + i) % SHARD_WAYS;
+        struct sighting *sighting = &shard->sightings[tag % SHARD_SETS][way];
         if (sighting->sum) continue;
-        *sighting = (struct sighting){.tag = tag_of(hash), .turn = shard->turn};
+        *sighting = (struct sighting){.tag = tag, .turn = shard->turn};
         return;
     }
 }
@@ -163,9 +166,10 @@ static struct sum *sum_for(struct counters *counters, struct caller *caller,
                            const struct operation *operation)
 {
     struct counter_shard *shard = caller->shard;
-    struct sighting *sighting = recall(shard, operation->address.hash);
+    uint32_t tag = tag_of(counters, &operation->address);
+    struct sighting *sighting = recall(shard, tag);
     if (!sighting) {
-        remember(shard, operation->address.hash);
+        remember(shard, tag);
         return NULL;
     }
     bool was_hot = sighting->hot;
@@ -178,7 +182,7 @@ static struct sum *sum_for(struct counters *counters, struct caller *caller,
     if (sum->counters == counters && slice_equal(sum->cell.name, operation->address.name) &&
         suits_sum(sum, operation))
         return sum;
-    counter_shard_publish(caller);
+    publish(caller, sum);
     return NULL;
 }
 
@@ -193,12 +197,24 @@ static void add_privately(struct sum *sum, struct caller *caller, const struct o
     counter_show(sum->seen, sum->seen, receiver);
 }
 
+static void publish_one(struct counters *counters, struct caller *caller,
+                        const struct address *address)
+{
+    const struct sighting *sighting = recall(caller->shard, tag_of(counters, address));
+    if (sighting && sighting->sum) publish(caller, &caller->shard->sums[sighting->sum - 1]);
+}
+
+static bool only_reads(const struct operation *operation)
+{
+    return operation->verb == VERB_GET && !(operation->options & OPTION_EXPIRES);
+}
+
 static enum status change(struct counters *counters, struct caller *caller,
                           struct counter_cell cell, struct counter_state state)
 {
-    if (counters_frozen(counters)) return STATUS_BUSY;
-    if (!counter_fits(counters, cell, state) || !counter_reserve(counters, &cell, state))
-        return STATUS_NO_MEMORY;
+    enum status status = counter_admit(counters, cell, state, &caller->error);
+    if (status != STATUS_OK) return status;
+    if (!counter_reserve(counters, &cell, state)) return STATUS_NO_MEMORY;
     uint64_t position = counter_log(counters, cell.name, state);
     counter_assign(counters, cell, state, position);
     caller_depend(caller, position);
@@ -209,8 +225,8 @@ static enum status run_on_total(struct counters *counters, struct caller *caller
                                 const struct operation *operation, struct receiver *receiver)
 {
     const struct address *address = &operation->address;
-    bool writes = operation->verb != VERB_GET || operation->options & OPTION_EXPIRES;
-    enum status status = writes ? commons_admit(counters->commons, address->name.size) : STATUS_OK;
+    enum status status =
+        only_reads(operation) ? STATUS_OK : commons_admit(counters->commons, address->name.size);
     if (status != STATUS_OK) return status;
 
     struct spinlock *lock = &counter_partition(counters, address->hash)->lock;
@@ -235,8 +251,10 @@ enum status counters_run(struct counters *counters, struct caller *caller,
             add_privately(sum, caller, operation, receiver);
             return STATUS_OK;
         }
+    } else if (only_reads(operation)) {
+        publish_one(counters, caller, &operation->address);
     } else {
-        counter_shard_publish(caller);
+        counter_shard_publish(caller); /* The log must keep a client's order. */
     }
     return run_on_total(counters, caller, operation, receiver);
 }
@@ -274,7 +292,8 @@ void counters_prefetch(struct counters *counters, struct caller *caller,
     uint64_t hashes[PREFETCH_MAX];
     size_t cold = 0;
     for (size_t i = 0; i < count && cold < PREFETCH_MAX; i++)
-        if (!recall(caller->shard, addresses[i]->hash)) hashes[cold++] = addresses[i]->hash;
+        if (!recall(caller->shard, tag_of(counters, addresses[i])))
+            hashes[cold++] = addresses[i]->hash;
     prefetch_each(counters, hashes, cold, false);
     prefetch_each(counters, hashes, cold, true);
 }

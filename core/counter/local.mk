@@ -11,4 +11,8 @@ if HAVE_CRITERION
 check_PROGRAMS += tests/test-skiplist
 tests_test_skiplist_SOURCES = tests/core/base/skiplist.c
 tests_test_skiplist_LDADD = $(core_libs) $(CRITERION_LIBS)
+
+check_PROGRAMS += tests/test-counter
+tests_test_counter_SOURCES = tests/core/counter/counters.c
+tests_test_counter_LDADD = $(core_libs) $(CRITERION_LIBS)
 endif

@@ -1,6 +1,7 @@
 #include "core/counter/state.h"
 
 #include "core/base/decimal.h"
+#include "core/base/utf8.h"
 
 enum { QUOTED_SIZE_MAX = 120 };
 
@@ -8,6 +9,17 @@ uint64_t counter_version(int64_t total)
 {
     uint64_t folded = counter_fold(total);
     return folded + (folded < UINT64_MAX);
+}
+
+enum status counter_check_name(struct slice name, struct error *error)
+{
+    bool valid = name.size > 0 && name.size < ADDRESS_SIZE_MAX && utf8_valid(name);
+    for (size_t i = 0; i < name.size; i++) valid &= (unsigned char)name.data[i] > ' ';
+    if (valid) return STATUS_OK;
+    return refuse(error, ERROR_BAD_KEY,
+                  "in #%.*s, a counter's name is UTF-8 with no space or control byte, not empty, "
+                  "and under %d bytes",
+                  SLICE_PRINTF(slice_head(name, QUOTED_SIZE_MAX)), ADDRESS_SIZE_MAX);
 }
 
 enum status counter_refuse_overflow(struct slice name, struct error *error)
