@@ -116,7 +116,9 @@ static inline unsigned tally_of(const struct operation *operation, enum status s
                                                  : OUTCOME_MISS;
     unsigned options = operation->options;
     switch (operation->verb) {
-    case VERB_GET: return outcome + (options & OPTION_EXPIRES ? TALLY_TOUCH : TALLY_GET);
+    case VERB_GET:
+        if (options == OPTION_UNCOUNTED) return outcome + TALLY_INSPECT;
+        return outcome + (options & OPTION_EXPIRES ? TALLY_TOUCH : TALLY_GET);
     case VERB_STORE: return outcome + (options & OPTION_COMPARE ? TALLY_CAS : TALLY_SET);
     case VERB_ADD_TO: return outcome + (options & OPTION_SUBTRACT ? TALLY_DECR : TALLY_INCR);
     default: return outcome + TALLY_DELETE;

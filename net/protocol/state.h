@@ -22,7 +22,8 @@ enum tally {
     TALLY_DELETE = 4 * OUTCOMES,
     TALLY_INCR = 5 * OUTCOMES,
     TALLY_DECR = 6 * OUTCOMES,
-    TALLY_META = 7 * OUTCOMES,
+    TALLY_INSPECT = 7 * OUTCOMES, /* me, which is no get. */
+    TALLY_META = 8 * OUTCOMES,
     TALLY_FLUSH,
     TALLY_TOO_LARGE,
     TALLY_NO_MEMORY,

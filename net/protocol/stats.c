@@ -208,11 +208,16 @@ static void group_slabs(struct stat_lines *lines, struct desk *desk)
     struct stat_sink *sink = &lines->sink;
     struct cache_stats items = items_of(desk);
     struct tallies tallies = read_tallies(desk->service, false);
+    const struct commons *commons = desk->caller->commons;
+    size_t limit = commons->memory_limit, used = commons->memory_items + commons->memory_pinned;
+    uint64_t mean_size = items.items ? items.bytes / items.items : 0;
+    uint64_t room = mean_size && used < limit ? (limit - used) / mean_size : 0;
     /* Listed even when empty: the Prometheus exporter takes its hit counts from here. */
     lines->prefix = "1:";
-    stat_put_number(sink, "chunk_size", items.items ? items.bytes / items.items : 0);
+    stat_put_number(sink, "chunk_size", mean_size);
     stat_put_number(sink, "total_pages", (items.memory + (1 << 20) - 1) >> 20);
-    stat_put_number(sink, "total_chunks", items.items);
+    stat_put_number(sink, "total_chunks", items.items + room);
+    stat_put_number(sink, "free_chunks", room);
     stat_put_number(sink, "used_chunks", items.items);
     put_hits(sink, &tallies);
     lines->prefix = "";

@@ -44,7 +44,8 @@ def test_no_figure_is_given_twice(client):
 def test_requests_are_counted_across_workers_until_a_reset(server, client):
     script = (
         "set n 0 0 1\r\n1\r\nadd n 0 0 1\r\n1\r\ncas n 0 0 1 0\r\n1\r\ncas x 0 0 1 1\r\n1\r\n"
-        "get n x y\r\nmg n\r\ngat 0 n x\r\nincr n 1\r\ndecr x 1\r\ndelete n\r\ndelete n\r\nmn\r\n"
+        "get n x y\r\nmg n\r\nme n\r\ngat 0 n x\r\nincr n 1\r\ndecr x 1\r\n"
+        "delete n\r\ndelete n\r\nmn\r\n"
     )
     each = {"cmd_set": 4, "cas_badval": 1, "cas_misses": 1, "cas_hits": 0, "total_items": 1}
     each |= {"cmd_get": 4, "get_hits": 2, "get_misses": 2, "cmd_touch": 2, "touch_hits": 1}
@@ -106,4 +107,4 @@ def test_memcached_tool(server, client):
     assert tool("dump") == b"add a/b 3 0 3\r\nxyz\r\n"
     assert re.search(rb"curr_items +1\s", tool("stats"))
     row = tool("display").splitlines()[1].split()
-    assert (row[0], row[4]) == (b"1", b"1")
+    assert (row[0], row[4], row[5]) == (b"1", b"1", b"no")
