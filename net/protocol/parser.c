@@ -189,7 +189,7 @@ static bool next_line(struct parser *parser, struct request *request)
     request->words = words_trim(slice_skip(line.text, (size_t)(head.data - line.text.data)));
     if (command->parse) command->parse(parser, request);
 
-    if (request->has_value) return take_value(parser, request, line);
+    if (line.next && request->has_value) return take_value(parser, request, line);
     if (command->shape == SHAPE_KEYS && !request->fault)
         return take_listed_key(parser, request, line);
     request->oversized = too_long && command->shape == SHAPE_STATEMENT;
