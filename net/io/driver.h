@@ -81,7 +81,6 @@ extern const struct driver uring_driver, epoll_driver;
 /* For the drivers. A `result` is a count of bytes or a negative errno. */
 
 void stream_touch(struct stream *stream);
-void stream_break(struct stream *stream, int error);
 /* `data` is NULL if the bytes went into stream_room. */
 void stream_did_receive(struct stream *stream, const char *data, ssize_t result);
 void stream_did_send(struct stream *stream, ssize_t result);

@@ -55,6 +55,9 @@ void stream_consume(struct stream *stream, size_t size, size_t expected);
 void stream_send(struct stream *stream, struct buffer *output, size_t size);
 bool stream_sending(const struct stream *stream);
 
+/* Gives it up, with an errno as the reason, unless it is already broken. */
+void stream_break(struct stream *stream, int error);
+
 /* No more input will come, but the peer may still be reading. */
 bool stream_ended(const struct stream *stream);
 /* Why nothing more can be sent or received, or 0. EPROTO is a failure of TLS. */

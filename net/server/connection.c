@@ -1,10 +1,10 @@
 #include "net/server/connection.h"
 
+#include <errno.h>
 #include <unistd.h>
 
 #include "core/base/memory.h"
 #include "net/io/tls.h"
-#include "net/server/log.h"
 
 struct connection *connection_new(const struct arrival *arrival)
 {
@@ -39,6 +39,7 @@ bool connection_start(struct connection *connection, struct turn *turn)
 {
     connection->session = session_new(turn->desk, connection->peer);
     if (!connection->session) return false;
+    if (connection->trusted) session_trust(connection->session);
     connection->stream = stream_open(turn->loop, connection->fd, connection->tls, connection);
     return connection->stream != NULL;
 }
@@ -65,8 +66,10 @@ static bool has_work(const struct connection *connection)
 
 bool connection_can_run(const struct connection *connection)
 {
-    return has_work(connection) && connection->output.size < SESSION_OUTPUT_SIZE_FULL &&
-           !stream_error(connection->stream);
+    bool full = connection->state == SESSION_OUTPUT_FULL
+                    ? connection->output.size > 0
+                    : connection->output.size >= SESSION_OUTPUT_SIZE_FULL;
+    return !full && has_work(connection) && !stream_error(connection->stream);
 }
 
 bool connection_is_done(const struct connection *connection)
@@ -104,6 +107,14 @@ static enum session_state run_session(struct connection *connection, struct turn
     return state;
 }
 
+static void yield(struct connection *connection, struct turn *turn)
+{
+    meters_add(&turn->meters, METER_YIELDS, 1);
+    /* A stranger who leaves a whole socket of errors unread may not pile up input as well. */
+    if (stream_sending(connection->stream) && !session_is_authenticated(connection->session))
+        stream_break(connection->stream, EACCES);
+}
+
 size_t connection_run(struct connection *connection, struct turn *turn)
 {
     if (!connection_can_run(connection)) return 0;
@@ -116,12 +127,6 @@ size_t connection_run(struct connection *connection, struct turn *turn)
     struct slice input = stream_input(connection->stream);
     size_t offered = input.size, output_before = connection->output.size;
     state = run_session(connection, turn, &input);
-    if (connection->output.failed) {
-        /* The replies have a gap, so the client must not be sent any more of this turn's. */
-        log_limited("%s: closed for lack of memory", connection->peer);
-        connection->output.size = output_before;
-        state = SESSION_CLOSING;
-    }
     set_state(connection, state);
 
     connection->input_needed = 0;
@@ -131,7 +136,7 @@ size_t connection_run(struct connection *connection, struct turn *turn)
     }
     stream_consume(connection->stream, offered - input.size, connection->input_needed);
     meters_add(&turn->meters, METER_BYTES_READ, offered - input.size);
-    if (state == SESSION_OUTPUT_FULL) meters_add(&turn->meters, METER_YIELDS, 1);
+    if (state == SESSION_OUTPUT_FULL) yield(connection, turn);
     return connection->output.size - output_before;
 }
 
@@ -169,6 +174,10 @@ static void lift_settled_holds(struct connection *connection, struct turn *turn)
 
 void connection_release(struct connection *connection, struct turn *turn)
 {
+    /* Closing a socket with unread input resets it, and the client could lose its last replies. */
+    if (connection->state == SESSION_CLOSING)
+        stream_consume(connection->stream, stream_input(connection->stream).size, 0);
+
     lift_settled_holds(connection, turn);
     size_t size = connection->released;
     if (!connection->output.size && connection->output.data)

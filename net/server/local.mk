@@ -15,3 +15,9 @@ libserver_a_SOURCES += \
 bin_PROGRAMS += kindling
 kindling_SOURCES = net/server/main.c
 kindling_LDADD = $(server_libs)
+
+if HAVE_CRITERION
+check_PROGRAMS += tests/test-server
+tests_test_server_SOURCES = tests/net/io/stream.c tests/net/server/connection.c
+tests_test_server_LDADD = $(server_libs) $(CRITERION_LIBS)
+endif

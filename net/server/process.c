@@ -73,7 +73,7 @@ static void *exit_on_request(void *unused)
     int received;
     if (sigwait(&signals, &received) || received == SIGNAL_DISMISS) return unused;
     log_line("stopped before it was ready");
-    _exit(EXIT_FAILURE);
+    _exit(EXIT_SUCCESS);
 }
 
 /* Without its thread, jemalloc returns pages only while the program allocates. */

@@ -277,7 +277,7 @@ static struct worker *least_busy_worker(struct server *server)
 
 bool server_admit(struct server *server, const struct arrival *arrival)
 {
-    if (server->verbosity > 1) log_line("%s: connected", arrival->peer);
+    if (server->verbosity > 1) log_line("client %s: connected", arrival->peer);
     struct connection *connection = connection_new(arrival);
     if (connection) worker_adopt(least_busy_worker(server), connection);
     return connection != NULL;

@@ -85,11 +85,11 @@ static void report_end(struct worker *worker, const struct connection *connectio
     unsigned verbosity = worker->server->verbosity;
     if (error == EPROTO && connection->tls) {
         meters_add(&worker->turn.meters, METER_TLS_FAILURES, 1);
-        log_limited("%s: TLS failed: %s", connection->peer, tls_failure(connection->tls));
+        log_limited("client %s: TLS failed: %s", connection->peer, tls_failure(connection->tls));
     } else if (error == ENOMEM || (error && verbosity)) {
-        log_limited("%s: %s", connection->peer, strerror(error));
+        log_limited("client %s: %s", connection->peer, strerror(error));
     } else if (verbosity > 1) {
-        log_line("%s: closed", connection->peer);
+        log_line("client %s: closed", connection->peer);
     }
 }
 
