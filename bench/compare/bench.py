@@ -29,7 +29,7 @@ METRICS: dict[str, tuple[str, Callable[..., Server]]] = {
     "p99.9_us": ("µs", min),
     "seconds": ("s", min),
     "bytes": ("B", min),
-    "avoidable_misses": ("misses", min),
+    "avoidable_misses": ("", min),
 }
 
 

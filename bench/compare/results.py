@@ -7,15 +7,21 @@ from pathlib import Path
 
 RELATIONS = {"≥": operator.ge, ">": operator.gt, "≤": operator.le, "<": operator.lt}
 HEADINGS = ("Work", "kindling", "Against", "Ratio", "Target", "Result")
-WIDTHS = (60, 12, 28, 7, 9, 6)
+WIDTHS = (64, 12, 24, 8, 9, 6)
 
 
 def number(value: float) -> str:
     """Three figures, which is more than a shared machine can repeat."""
-    for size, suffix in ((1e6, "M"), (1e3, "k"), (1, "")):
-        if abs(value) >= size * 0.9995:
-            return f"{value / size:.3g}{suffix}"
-    return f"{value:.3g}"
+    return f"{float(f'{value:.3g}'):,.10g}"
+
+
+def quantity(value: float | None, unit: str) -> str:
+    if value is None:
+        return ""
+    if unit != "/s":
+        return f"{number(value)} {unit}".strip()
+    size, prefix = (1e6, "M") if value >= 1e6 else (1e3, "k") if value >= 1e3 else (1, "")
+    return f"{number(value / size)}{prefix}/s"
 
 
 @dataclass
@@ -46,13 +52,9 @@ class Row:
         return "met" if RELATIONS[relation](judged, float(bound)) else "missed"
 
     def cells(self) -> tuple[str, ...]:
-        space = "" if self.unit.startswith("/") else " "
-        ours, theirs = (
-            "" if value is None else f"{number(value)}{space}{self.unit}".strip()
-            for value in (self.ours, self.theirs)
-        )
+        ours, theirs = quantity(self.ours, self.unit), quantity(self.theirs, self.unit)
         ratio = "" if self.ratio is None else f"{number(self.ratio)}x"
-        target = self.target and self.target + ("x" if self.rival else space + self.unit)
+        target = self.target and self.target + ("x" if self.rival else f" {self.unit}")
         remark = " ".join((self.failure or self.note).split())
         verdict = f"{self.verdict} ({remark})".strip() if remark else self.verdict
         return self.work, ours, f"{self.rival} {theirs}".strip(), ratio, target.strip(), verdict

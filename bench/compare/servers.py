@@ -19,6 +19,7 @@ from . import load
 from .load import Figures, Load, Options
 from .machine import HOST, Failure, Machine, installed, output_of, pinned
 
+MIB = 1 << 20
 PATIENCE_SECONDS = 300
 CONNECTIONS_MAX = 6000
 ITEM_SIZE_MAX = "2m"  # memcached counts the key and its header against it.
@@ -256,7 +257,7 @@ class Tarantool(Server):
 
     def command(self) -> list[object]:
         script = Path(__file__).resolve().with_name("tarantool.lua")
-        return [installed("tarantool"), script, f"{HOST}:{self.port}", self.memory_mib << 20]
+        return [installed("tarantool"), script, f"{HOST}:{self.port}", self.memory_mib * MIB]
 
     def snapshot(self) -> None:
         self.run({"mix": "snapshot", "connections": 1, "count": 1})

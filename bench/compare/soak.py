@@ -12,9 +12,8 @@ from pathlib import Path
 
 from .load import Figures, Options
 from .machine import Failure, Machine
-from .servers import Kindling
+from .servers import MIB, Kindling
 
-MIB = 1 << 20
 SAMPLES = 60
 SAMPLES_PER_SNAPSHOT = 3
 VALUE_SIZES = (

@@ -92,7 +92,7 @@ static const struct {
     size_t size;
     enum reply_kind kind;
 } statuses[] = {
-    /* Searched in order, so the busiest come first. */
+/* Searched in order, so the busiest come first. */
 #define STATUS(word, kind)           \
     {                                \
         word, sizeof(word) - 1, kind \
@@ -106,27 +106,42 @@ static const struct {
     STATUS("MN", REPLY_OK),
 };
 
-/* Skips `count` words. */
-static struct slice words_after(struct slice line, unsigned count)
+/* Takes the number that `text` starts with, and the space after it. */
+static inline bool take_number(struct slice *text, uint64_t *number)
 {
-    for (; count; count--) {
-        const char *space = memchr(line.data, ' ', line.size);
-        line = slice_skip(line, space ? (size_t)(space - line.data) + 1 : line.size);
-    }
-    return line;
+    size_t size = 0;
+    while (size < text->size && text->data[size] != ' ') size++;
+    bool valid = decimal_parse(slice_head(*text, size), number);
+    *text = slice_skip(*text, size + (size < text->size));
+    return valid;
 }
 
 /* `tail` is the rest of the line from the value's size on. A number after that is its version. */
-static void parse_value(struct slice input, struct slice tail, struct reply *reply)
+static inline void parse_value(struct slice input, struct slice tail, struct reply *reply)
 {
-    size_t digits = 0;
-    while (digits < tail.size && tail.data[digits] != ' ') digits++;
     uint64_t size;
-    if (digits < tail.size) decimal_parse(slice_skip(tail, digits + 1), &reply->version);
-    if (decimal_parse(slice_head(tail, digits), &size))
+    if (take_number(&tail, &size)) {
+        take_number(&tail, &reply->version);
         reply_take_value(input, size, reply);
-    else
+    } else {
         reply->kind = REPLY_ERROR;
+    }
+}
+
+/* `tail` is the rest of a VALUE line from the key on. */
+static void parse_keyed_value(struct slice input, struct slice tail, struct reply *reply)
+{
+    const char *space = memchr(tail.data, ' ', tail.size);
+    tail = slice_skip(tail, space ? (size_t)(space - tail.data) + 1 : tail.size);
+    take_number(&tail, &(uint64_t){0}); /* The flags. */
+    parse_value(input, tail, reply);
+
+    /* Taking the END here saves a pass through the parser for every hit. */
+    struct slice rest = slice_skip(input, reply->size), end = SLICE("END\r\n");
+    if (reply->size && slice_starts_with(rest, end))
+        reply->size += end.size;
+    else
+        reply->announces = 1;
 }
 
 static enum reply_kind parse_status(struct slice line)
@@ -145,15 +160,11 @@ static void parse(struct slice input, struct reply *reply)
     struct slice line = reply_take_line(input, reply);
     if (!reply->size) return;
     if (slice_starts_with(line, SLICE("VALUE "))) {
-        parse_value(input, words_after(slice_skip(line, sizeof "VALUE"), 2), reply);
-        reply->announces = 1;
-        /* Taking the END here saves a pass through the parser for every hit. */
-        if (reply->size && slice_starts_with(slice_skip(input, reply->size), SLICE("END\r\n"))) {
-            reply->size += SLICE("END\r\n").size;
-            reply->announces = 0;
-        }
-    } else if (slice_starts_with(line, SLICE("VA ")) || slice_starts_with(line, SLICE("RESULT "))) {
-        parse_value(input, words_after(line, 1), reply);
+        parse_keyed_value(input, slice_skip(line, strlen("VALUE ")), reply);
+    } else if (slice_starts_with(line, SLICE("VA "))) {
+        parse_value(input, slice_skip(line, strlen("VA ")), reply);
+    } else if (slice_starts_with(line, SLICE("RESULT "))) {
+        parse_value(input, slice_skip(line, strlen("RESULT ")), reply);
     } else if (slice_starts_with(line, SLICE("STAT "))) {
         reply->announces = 1;
     } else {

@@ -1,11 +1,9 @@
 #include "bench/load/template.h"
 
-#include <endian.h>
-
 #include "bench/support.h"
 #include "core/base/decimal.h"
 
-enum { WIDTH_MAX = 1 << 20 };
+enum { WIDTH_MAX = 1 << 20, SHORT_LITERAL_SIZE = 16 };
 
 enum field {
     FIELD_ID,
@@ -126,10 +124,11 @@ void template_compile(struct pattern *pattern, struct slice source,
                       const struct template_macro *macros)
 {
     *pattern = (struct pattern){.keys = 1};
-    must_have(buffer_reserve(&pattern->text, source.size));
     struct compiler compiler = {.pattern = pattern};
     expand(&compiler, source, macros, true);
     add_step(&compiler, (struct step){.field = FIELD_NONE});
+    buffer_append(&pattern->text,
+                  (struct slice){(char[SHORT_LITERAL_SIZE]){0}, SHORT_LITERAL_SIZE});
     if (pattern->text.failed || pattern->steps.failed) must_have(NULL);
 }
 
@@ -180,7 +179,10 @@ void template_render(const struct pattern *pattern, const struct template_input 
     const char *text = pattern->text.data;
     unsigned key = 0;
     for (const struct step *step = (const void *)pattern->steps.data;; step++) {
-        to = mempcpy(to, text, step->literal_size);
+        /* A copy of a fixed size needs no call; both buffers have room for the excess. */
+        memcpy(to, text, SHORT_LITERAL_SIZE);
+        if (step->literal_size > SHORT_LITERAL_SIZE) memcpy(to, text, step->literal_size);
+        to += step->literal_size;
         text += step->literal_size;
         uint64_t id = input->ids[key];
         switch (step->field) {

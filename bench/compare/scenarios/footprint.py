@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from ..bench import Bench, medians
 from ..load import Figures, Options
 from ..results import Row
-from ..servers import PATIENCE_SECONDS, Canned, Memcached, Server, Tarantool, Valkey
+from ..servers import MIB, PATIENCE_SECONDS, Canned, Memcached, Server, Tarantool, Valkey
 
 KEY_SIZE = 16
 
@@ -71,16 +71,16 @@ def snapshot(bench: Bench) -> None:
     busy: list[Figures] = []
     for _ in range(bench.rounds):
         figures = server.run({**writes, "seconds": bench.seconds})
-        quiet.append({**figures, "resident": server.resident_bytes()})
+        quiet.append({**figures, "resident": server.resident_bytes() / MIB})
         server.forget_peak()
         with server.loading({**writes, "seconds": PATIENCE_SECONDS}) as load:
             load.await_connections()
             server.snapshot()
-            busy.append({**load.interrupt(), "resident": server.peak_resident_bytes()})
+            busy.append({**load.interrupt(), "resident": server.peak_resident_bytes() / MIB})
 
     during, without = medians(busy), medians(quiet)
     for name, metric, unit, target in (
-        ("peak RSS", "resident", "B", "≤ 1.05"),
+        ("peak RSS", "resident", "MiB", "≤ 1.05"),
         ("p99.9", "p99.9_us", "µs", "≤ 2"),
     ):
         work = f"{name} during a snapshot, 100k sets a second"

@@ -78,7 +78,8 @@ def network(bench: Bench) -> None:
             # Thousands of handshakes would take far longer than the runs.
             chosen = paces if tls else {**paces, "5,000 connections": crowd}
             with bench.scope(setting):
-                servers = filled_pair(bench, data, "--io", backend, tls=tls)
+                # Over TLS, memcached 1.6.18 stalls on a batch of more than one record.
+                servers = filled_pair(bench, data | DEEP, "--io", backend, tls=tls)
                 for name, pace in chosen.items():
                     options: Options = {**data, **pace, "mix": "get=9,set=1"}
                     no_slower(bench, f"9 gets to 1 set, {setting}, {name}", servers, options)
