@@ -39,7 +39,7 @@ def medians(samples: Sequence[Figures]) -> Figures:
 
 
 def is_load_bound(figures: Figures) -> bool:
-    return figures.get("own_cpu_share", 0) > max(0.9, figures.get("server_cpu_share", 1))
+    return figures.get("own_cpu_share", 0) > 0.95
 
 
 @dataclass
