@@ -28,7 +28,7 @@ PKG_CHECK_MODULES([CORE], [jansson >= 2.14 libxxhash >= 0.8 libcrypto >= 3])
 PKG_CHECK_MODULES([URING], [liburing >= 2.3])
 PKG_CHECK_MODULES([SSL], [libssl >= 3])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd])
-PKG_CHECK_MODULES([HTTP], [libmicrohttpd])
+PKG_CHECK_MODULES([HTTP], [libmicrohttpd gnutls])
 PKG_CHECK_MODULES([EDIT], [libedit])
 AC_CHECK_HEADERS([uthash.h unistr.h csv.h], [],
   [AC_MSG_ERROR([$ac_header is missing; ./bootstrap installs what the build needs])])

@@ -33,6 +33,7 @@ enum operation_option {
     OPTION_KEEP_KEY = 1 << 7,   /* x: a delete only empties the value. */
     OPTION_CLAIM = 1 << 8,      /* This read (mg) may win the right to refresh a stale item. */
     OPTION_SUBTRACT = 1 << 9,   /* VERB_ADD_TO takes `delta` away. */
+    OPTION_RECACHE_FIRST = 1 << 10, /* R judges the expiry that T replaces. */
 };
 
 struct operation {

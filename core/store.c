@@ -79,14 +79,21 @@ struct catalog *store_catalog(struct store *store)
     return store->catalog;
 }
 
+/* Takes them in runs that share a namespace. */
 static void prefetch_counters(struct caller *caller, const struct address *const *addresses,
-                              size_t count, void (*prefetch)(struct counters *, uint64_t))
+                              size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
+    for (size_t first = 0, end; first < count; first = end) {
+        const struct address *address = addresses[first];
+        end = first + 1;
+        if (address->keyspace != KEYSPACE_COUNTER) continue;
+        while (end < count && addresses[end]->keyspace == KEYSPACE_COUNTER &&
+               slice_equal(addresses[end]->namespace, address->namespace))
+            end++;
         struct namespace *namespace;
-        if (addresses[i]->keyspace == KEYSPACE_COUNTER &&
-            catalog_find(caller, addresses[i]->namespace, &namespace) == STATUS_OK)
-            prefetch(namespace_counters(namespace), addresses[i]->hash);
+        if (catalog_find(caller, address->namespace, &namespace) == STATUS_OK)
+            counters_prefetch(namespace_counters(namespace), caller, addresses + first,
+                              end - first);
     }
 }
 
@@ -96,10 +103,7 @@ void store_prefetch(struct caller *caller, const struct address *const *addresse
     for (size_t i = 0; i < count; i++) keyspaces |= 1U << addresses[i]->keyspace;
     if (keyspaces & 1U << KEYSPACE_ITEM) cache_prefetch(caller->store->cache, addresses, count);
     if (keyspaces & 1U << KEYSPACE_ENTITY) entities_prefetch(caller, addresses, count);
-    if (keyspaces & 1U << KEYSPACE_COUNTER) {
-        prefetch_counters(caller, addresses, count, counters_prefetch_bucket);
-        prefetch_counters(caller, addresses, count, counters_prefetch_entry);
-    }
+    if (keyspaces & 1U << KEYSPACE_COUNTER) prefetch_counters(caller, addresses, count);
 }
 
 static enum status run_in_namespace(struct caller *caller, struct transaction *transaction,

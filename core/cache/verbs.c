@@ -65,13 +65,14 @@ static enum status reply(struct visit *visit, const struct view *view)
     return STATUS_OK;
 }
 
-static bool wins_refresh(const struct visit *visit, bool created)
+static bool wins_refresh(const struct visit *visit, const struct view *view)
 {
     const struct item *item = visit->item;
     if (!asks(visit, OPTION_CLAIM) || item->claimed) return false;
-    return created || item->stale ||
-           (asks(visit, OPTION_RECACHE) && item->expires != EXPIRES_NEVER &&
-            item->expires < visit->operation->recache_before);
+    uint32_t expires = asks(visit, OPTION_RECACHE_FIRST) ? view->expires_before : view->expires;
+    return view->created || item->stale ||
+           (asks(visit, OPTION_RECACHE) && expires != EXPIRES_NEVER &&
+            expires < visit->operation->recache_before);
 }
 
 static enum status run_get(struct visit *visit)
@@ -93,7 +94,7 @@ static enum status run_get(struct visit *visit)
         partition_set_expiry(visit->partition, item, view.expires = operation->expires);
         record(visit, RECORD_ITEM_STATE);
     }
-    if (wins_refresh(visit, created)) view.won = item->claimed = true;
+    if (wins_refresh(visit, &view)) view.won = item->claimed = true;
     /* A hot item's cache line stays clean, and so shared between CPUs. */
     if (!asks(visit, OPTION_UNCOUNTED) &&
         (item->uses < ITEM_USES_MAX || view.idle_seconds || !item->fetched)) {
@@ -201,7 +202,8 @@ static enum status run_delete(struct visit *visit)
 
     bool sets_expiry = asks(visit, OPTION_EXPIRES);
     if (asks(visit, OPTION_KEEP_KEY)) {
-        struct item_content empty = {.expires = sets_expiry ? operation->expires : EXPIRES_NEVER};
+        struct item_content empty = {.flags = operation->flags,
+                                     .expires = sets_expiry ? operation->expires : EXPIRES_NEVER};
         return write_item(visit, &empty, asks(visit, OPTION_INVALIDATE));
     }
     if (!asks(visit, OPTION_INVALIDATE)) {

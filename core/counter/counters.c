@@ -297,13 +297,3 @@ void counters_prefetch(struct counters *counters, struct caller *caller,
     prefetch_each(counters, hashes, cold, false);
     prefetch_each(counters, hashes, cold, true);
 }
-
-void counters_prefetch_bucket(struct counters *counters, uint64_t hash)
-{
-    prefetch_each(counters, &hash, 1, false);
-}
-
-void counters_prefetch_entry(struct counters *counters, uint64_t hash)
-{
-    prefetch_each(counters, &hash, 1, true);
-}

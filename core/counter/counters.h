@@ -28,8 +28,6 @@ void counter_shard_publish(struct caller *caller);
 /* Also forgets the totals that it has read. Returns the position of the turn's last sum. */
 uint64_t counter_shard_end_turn(struct caller *caller);
 
-void counters_prefetch_bucket(struct counters *counters, uint64_t hash);
-void counters_prefetch_entry(struct counters *counters, uint64_t hash);
 /* Starts loading what operations on these counters will touch, but for the caller's hot ones. */
 void counters_prefetch(struct counters *counters, struct caller *caller,
                        const struct address *const *addresses, size_t count);
