@@ -14,7 +14,7 @@
 #include "core/base/hash.h"
 #include "core/base/memory.h"
 
-enum { LOCK_RETRY_MS = 10, WRITE_SIZE_MAX = 1 << 30 };
+enum { LOCK_RETRY_MS = 10, WRITE_SIZE_MAX = 1 << 30, DROP_BEHIND_SIZE = 16 << 20 };
 
 struct real_disk {
     struct disk disk;
@@ -25,7 +25,6 @@ struct real_disk {
 struct real_file {
     struct disk_file file;
     int fd;
-    enum disk_mode mode;
     bool direct;
     bool has_ring;
     struct io_uring ring;
@@ -71,7 +70,6 @@ static int file_open(struct disk *disk, const char *name, enum disk_mode mode,
         return err;
     }
     file->file = (struct disk_file){.disk = disk, .size = (uint64_t)status.st_size};
-    file->mode = mode;
     if (mode == DISK_READ) posix_fadvise(file->fd, 0, 0, POSIX_FADV_SEQUENTIAL);
     file->direct = (mode == DISK_DIRECT || mode == DISK_DURABLE) && set_direct(file->fd, true);
     /* A ring would only hand any other write to a kernel thread. */
@@ -84,6 +82,9 @@ static int file_open(struct disk *disk, const char *name, enum disk_mode mode,
 static ssize_t file_read(struct disk_file *file, char *to, size_t size, uint64_t offset)
 {
     int fd = ((struct real_file *)file)->fd;
+    /* A file is read once, so its pages may serve the rest of it instead of crowding the data. */
+    if (offset / DROP_BEHIND_SIZE != (offset + size) / DROP_BEHIND_SIZE && offset)
+        posix_fadvise(fd, 0, (off_t)offset, POSIX_FADV_DONTNEED);
     ssize_t count = TEMP_FAILURE_RETRY(pread(fd, to, size, (off_t)offset));
     return count < 0 ? -errno : count;
 }
@@ -118,11 +119,12 @@ static ssize_t file_write(struct disk_file *to, const char *from, size_t size, u
     return count;
 }
 
-static int file_sync(struct disk_file *syncing)
+static int file_sync(struct disk_file *file)
 {
-    struct real_file *file = (struct real_file *)syncing;
-    int err = result_of(fdatasync(file->fd));
-    if (!err && file->mode != DISK_BUFFERED) posix_fadvise(file->fd, 0, 0, POSIX_FADV_DONTNEED);
+    int fd = ((struct real_file *)file)->fd;
+    int err = result_of(fdatasync(fd));
+    /* Also keeps the log, which is not read again, from filling the page cache. */
+    if (!err) posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
     return err;
 }
 

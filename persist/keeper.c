@@ -52,7 +52,7 @@ static bool start(struct keeper *keeper, struct recovery *recovery, const struct
     struct directory *directory = &keeper->directory;
     struct store *store = recovery->caller->store;
     bool diverged;
-    if (!directory_load(directory) || !recovery_replay(recovery) ||
+    if (!recovery_load_manifest(directory) || !recovery_replay(recovery) ||
         !recovery_end(recovery, &diverged))
         return false;
     keeper->records_replayed = recovery->records;

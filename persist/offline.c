@@ -30,7 +30,7 @@ bool offline_check(struct directory *directory, struct caller *caller)
 {
     struct recovery recovery = {.directory = directory, .caller = caller};
     bool diverged;
-    if (!directory_load(directory) || !recovery_replay(&recovery) ||
+    if (!recovery_load_manifest(directory) || !recovery_replay(&recovery) ||
         !recovery_end(&recovery, &diverged))
         return false;
     if (directory->manifest.header.store_id)

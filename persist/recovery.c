@@ -151,12 +151,16 @@ static bool replay_segment(struct recovery *recovery, uint64_t number)
     return sound;
 }
 
-/* A segment gets batches only once the manifest names it. */
-static bool check_manifest_is_current(struct directory *directory)
+bool recovery_load_manifest(struct directory *directory)
 {
+    struct census census;
+    if (!directory_load(directory) || !directory_census(directory, &census)) return false;
+    /* A crash can leave one segment that the manifest does not name yet, with no batch in it. */
+    uint64_t next = directory->manifest.last_segment + 1;
     bool used = false;
-    (void)peek_segment(directory, directory->manifest.last_segment + 1, NULL, &used);
-    return !used || directory_fail_damage(directory, MANIFEST_NAME, 0, "it is older than the log");
+    if (census.highest == next) (void)peek_segment(directory, next, NULL, &used);
+    return (census.highest <= next && !used) ||
+           directory_fail_damage(directory, MANIFEST_NAME, 0, "it is older than the log");
 }
 
 bool recovery_replay(struct recovery *recovery)
@@ -165,7 +169,7 @@ bool recovery_replay(struct recovery *recovery)
     if (manifest->snapshot && !replay_snapshot(recovery, manifest->snapshot)) return false;
     for (uint64_t n = manifest_first_segment(manifest); n <= manifest->last_segment; n++)
         if (!replay_segment(recovery, n)) return false;
-    return check_manifest_is_current(recovery->directory);
+    return true;
 }
 
 bool recovery_end(struct recovery *recovery, bool *diverged)

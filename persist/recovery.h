@@ -24,6 +24,8 @@ struct recovery {
     uint64_t offset;
 };
 
+/* As directory_load, and refuses a manifest that the other files have outgrown. */
+bool recovery_load_manifest(struct directory *directory);
 /* After a refusal for damage to the log, the store holds all that came before it. */
 bool recovery_replay(struct recovery *recovery);
 /* Does what the manifest's flags ask. See store_replay_end. */

@@ -8,16 +8,21 @@
 #include "persist/offline.h"
 #include "persist/recovery.h"
 
-/* Of the snapshots that are there, only the oldest is sure to have been finished. */
+/* Any snapshot but the oldest may be unfinished, and so may that while the whole log is there. With
+ * neither, it names one that is missing, so that replay reports the loss. */
+static uint64_t guess_snapshot(const struct census *census)
+{
+    if (census->lowest_segment == 1 && census->lowest_snapshot != 1) return 0;
+    return census->lowest_snapshot ? census->lowest_snapshot : census->lowest_segment;
+}
+
 static void guess_manifest(struct directory *directory, const struct census *census)
 {
     directory_report(directory, "%s", directory->failure->message);
-    directory_report(directory, "cache items are dropped: without the manifest they may be stale");
-    uint64_t snapshot = census->lowest_snapshot ? census->lowest_snapshot : census->lowest_segment;
-    directory->manifest = (struct manifest){.snapshot = census->lowest_segment == 1 ? 0 : snapshot,
+    directory_report(directory, "lost: the cache items, which may be stale without the manifest");
+    directory->manifest = (struct manifest){.snapshot = guess_snapshot(census),
                                             .last_segment = census->highest,
                                             .flags = MANIFEST_DROP_ITEMS};
-    if (census->lowest_snapshot == 1) directory->manifest.snapshot = 1;
 }
 
 /* Counts the records that can still be read after the place where replay stopped. */
@@ -98,7 +103,7 @@ bool offline_salvage(struct directory *directory, struct caller *caller)
 {
     struct census census;
     if (!directory_census(directory, &census)) return false;
-    bool manifest_sound = directory_load(directory);
+    bool manifest_sound = recovery_load_manifest(directory);
     if (!manifest_sound && !directory->damaged) return false;
     if (!manifest_sound) guess_manifest(directory, &census);
     uint64_t highest = MAX(census.highest, directory->manifest.last_segment);
