@@ -31,6 +31,7 @@ enum record_type {
     RECORD_IDS = 20,
     RECORD_SCHEMA = 21,
     RECORD_STORED_QUERY = 22,
+    RECORD_CATALOG = 23, /* What outlives namespaces: the numbers that they have used up. */
 };
 
 struct journal {

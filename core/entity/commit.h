@@ -13,6 +13,7 @@ struct write {
     struct slice key;      /* Points into `entity`. For a delete, it is borrowed. */
     struct entity *entity; /* NULL deletes the key, whether or not it is there. */
     struct fields *fields; /* Of `entity`. If NULL, the commit parses them. */
+    bool keeps_version;    /* Only the time to live changes. */
 };
 
 /* Checks and copies an entity to be stored. Needs no lock. Fails as fields_parse does, or with

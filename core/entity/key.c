@@ -41,6 +41,13 @@ void key_append_id(struct buffer *out, struct slice kind, uint64_t id)
     append_id(out, id);
 }
 
+void key_append_escaped_id(struct buffer *out, struct slice kind, uint64_t id)
+{
+    buffer_append(out, kind);
+    buffer_append_byte(out, 0);
+    append_id(out, id);
+}
+
 void key_append_name(struct buffer *out, struct slice kind, struct slice name)
 {
     append_string(out, kind);
@@ -96,6 +103,12 @@ static bool is_escaped_text(struct slice text)
             (++i == text.size || (unsigned char)text.data[i] > ESCAPE + 1))
             return false;
     return utf8_valid(text);
+}
+
+bool key_kind_valid(struct slice kind)
+{
+    return kind.size && kind.size <= KEY_SIZE_MAX && !memchr(kind.data, 0, kind.size) &&
+           is_escaped_text(kind);
 }
 
 enum status key_check(struct slice key, struct error *error)

@@ -40,8 +40,11 @@ bool key_is_incomplete(struct slice path);
 /* Build a key element by element, from plain kinds and names, then ask key_check. */
 void key_append_id(struct buffer *out, struct slice kind, uint64_t id);
 void key_append_name(struct buffer *out, struct slice kind, struct slice name);
+/* The same with a kind as struct key_element holds it. */
+void key_append_escaped_id(struct buffer *out, struct slice kind, uint64_t id);
 /* Whether untrusted bytes are a key within the limits. */
 enum status key_check(struct slice key, struct error *error);
+bool key_kind_valid(struct slice kind);
 
 /* Appends the canonical text, "/Person:13". */
 void key_write_text(struct buffer *out, struct slice key);

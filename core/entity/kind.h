@@ -46,8 +46,9 @@ struct kind {
     bool excludes_all;
     bool scatters_ids;
     size_t rule_count;
-    uint64_t last_id;        /* No sequential id up to this one is given out again. */
-    uint64_t last_scattered; /* How many scattered ones have been drawn. */
+    uint64_t last_id;  /* Ids are drawn from the numbers above it, scattered ones too. */
+    bool has_reserved; /* Then last_id must outlive the entities. */
+    const struct schema_change *pending; /* The change that is being made to it, if any. */
     size_t entity_bytes;
     UT_hash_handle hh;
 };

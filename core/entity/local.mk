@@ -1,9 +1,25 @@
 libcore_a_SOURCES += \
-	core/entity/catalog.h \
+	core/entity/build.c \
+	core/entity/catalog.c core/entity/catalog.h \
+	core/entity/catalogs.h \
+	core/entity/changeset.c core/entity/changeset.h \
+	core/entity/commit.c core/entity/commit.h \
 	core/entity/entity.c core/entity/entity.h \
 	core/entity/escape.h \
+	core/entity/expiry.c \
 	core/entity/fields.c core/entity/fields.h \
+	core/entity/ids.c \
 	core/entity/index.c core/entity/index.h \
 	core/entity/json.c core/entity/json.h \
 	core/entity/key.c core/entity/key.h \
-	core/entity/value.c core/entity/value.h
+	core/entity/kind.c core/entity/kind.h \
+	core/entity/namespace.c core/entity/namespace.h \
+	core/entity/records.c core/entity/records.h \
+	core/entity/replay.c \
+	core/entity/rules.c core/entity/rules.h \
+	core/entity/scan.c \
+	core/entity/schema.c core/entity/schema.h \
+	core/entity/schema_text.c \
+	core/entity/state.h \
+	core/entity/value.c core/entity/value.h \
+	core/entity/verbs.c

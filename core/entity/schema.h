@@ -50,8 +50,3 @@ void schema_list_queries(const struct namespace *namespace, schema_visit_fn *vis
 void schema_write_gql(struct buffer *out, const struct schema_change *change);
 /* Appends a kind, property or query's name, in backquotes if it needs them. */
 void schema_write_name(struct buffer *out, struct slice name);
-
-/* Raises a kind's last_id and last_scattered to at least these, durably, as an import must. Takes
- * the lock, and may end in STATUS_BUSY. */
-enum status ids_raise(struct namespace *namespace, struct caller *caller, struct slice kind,
-                      uint64_t last_id, uint64_t last_scattered);

@@ -1,0 +1,463 @@
+#include "core/entity/changeset.h"
+
+#include <errno.h>
+
+#include "core/base/memory.h"
+#include "core/entity/key.h"
+
+enum {
+    KEPT_CAPACITY_MAX = 256 << 10,
+    PREFETCH_COUNT = 16,
+    ROW_OVERHEAD = 4, /* A guess at what an index spends on a row beside its bytes. */
+    ROW_BYTES_MAX = 1 << 30,
+};
+
+#define APPEND_STRUCT(buffer, object) \
+    buffer_append(buffer, (struct slice){(const char *)&(object), sizeof(object)})
+
+/* A property that an edit adds, removes or changes. */
+struct tally {
+    struct kind *kind;
+    struct property *property;
+    const struct field *before, *after;
+};
+
+struct changeset *changeset_new(void)
+{
+    return memory_alloc_zeroed(sizeof(struct changeset));
+}
+
+static void empty_buffers(struct changeset *changeset, size_t kept_capacity_max)
+{
+    struct buffer *buffers[] = {&changeset->edits,   &changeset->added,     &changeset->removed,
+                                &changeset->tallies, &changeset->row_bytes, &changeset->scratch,
+                                &changeset->record};
+    for (size_t i = 0; i < COUNT_OF(buffers); i++) {
+        if (buffers[i]->capacity > kept_capacity_max) buffer_free(buffers[i]);
+        buffer_clear(buffers[i]);
+    }
+}
+
+void changeset_free(struct changeset *changeset)
+{
+    empty_buffers(changeset, 0);
+    memory_free(changeset);
+}
+
+struct changeset *changeset_begin(struct namespace *namespace, struct caller *caller)
+{
+    struct changeset *changeset = caller->visitor->changeset;
+    changeset->namespace = namespace;
+    changeset->caller = caller;
+    changeset->growth = 0;
+    changeset->rows_inserted = changeset->edits_inserted = 0;
+    changeset->applied = changeset->emptied = changeset->spoils_build = false;
+    return changeset;
+}
+
+void changeset_add(struct changeset *changeset, struct edit edit)
+{
+    edit.hash = namespace_hash(changeset->namespace, edit.key);
+    void **found = table_find(&changeset->namespace->entities, edit.hash, edit.key);
+    edit.before = found ? *found : NULL;
+    if (edit.before) edit.key = entity_key(edit.before);
+    if (edit.before && edit.version == VERSION_KEPT) edit.version = edit.before->version;
+    if (edit.before || edit.after) APPEND_STRUCT(&changeset->edits, edit);
+}
+
+void changeset_add_unindexed(struct changeset *changeset, struct entity *entity)
+{
+    struct edit edit = {.key = entity_key(entity), .after = entity, .version = entity->version};
+    APPEND_STRUCT(&changeset->edits, edit);
+}
+
+/* Planning. */
+
+struct row_sink {
+    struct changeset *changeset;
+    struct buffer *rows;
+    struct index *index;
+};
+
+static bool rows_too_large(const struct changeset *changeset)
+{
+    return changeset->row_bytes.size - changeset->entity_rows_start > ENTITY_ROW_BYTES_MAX;
+}
+
+static bool collect_row(void *context, struct slice bytes)
+{
+    const struct row_sink *sink = context;
+    struct changeset *changeset = sink->changeset;
+    struct row row = {sink->index, (uint32_t)changeset->row_bytes.size, (uint32_t)bytes.size};
+    buffer_append(&changeset->row_bytes, bytes);
+    APPEND_STRUCT(sink->rows, row);
+    if (changeset->row_bytes.size > ROW_BYTES_MAX) changeset->row_bytes.failed = true;
+    /* The old rows are there already, so only the new ones count towards the limit. */
+    if (sink->rows == &changeset->removed) changeset->entity_rows_start += bytes.size;
+    return !changeset->row_bytes.failed && !rows_too_large(changeset);
+}
+
+static void collect_rows(struct changeset *changeset, struct buffer *rows, struct index *index,
+                         struct slice key, const struct fields *fields)
+{
+    if (!fields) return;
+    struct row_sink sink = {changeset, rows, index};
+    index_each_row(&index->shape, key, fields, &changeset->scratch, collect_row, &sink);
+    changeset->row_bytes.failed |= changeset->scratch.failed;
+}
+
+static bool has_failed(const struct changeset *changeset)
+{
+    return changeset->edits.failed || changeset->added.failed || changeset->removed.failed ||
+           changeset->tallies.failed || changeset->row_bytes.failed;
+}
+
+int changeset_compare_rows(const void *left, const void *right, void *changeset)
+{
+    const struct row *a = left, *b = right;
+    if (a->index != b->index) return (uintptr_t)a->index < (uintptr_t)b->index ? -1 : 1;
+    return slice_compare(changeset_row(changeset, a), changeset_row(changeset, b));
+}
+
+/* Drops the rows that both lists end with, from the given places on. Both ascend there. */
+static void cancel_common_rows(struct changeset *changeset, size_t removed_from, size_t added_from)
+{
+    struct row *removed = rows_of(&changeset->removed), *added = rows_of(&changeset->added);
+    size_t removed_count = rows_count(&changeset->removed);
+    size_t added_count = rows_count(&changeset->added);
+    size_t removed_kept = removed_from, added_kept = added_from;
+    for (size_t r = removed_from, a = added_from; r < removed_count || a < added_count;) {
+        int order = r == removed_count ? 1
+                    : a == added_count ? -1
+                                       : changeset_compare_rows(&removed[r], &added[a], changeset);
+        if (order < 0) removed[removed_kept++] = removed[r];
+        if (order > 0) added[added_kept++] = added[a];
+        r += order <= 0;
+        a += order >= 0;
+    }
+    changeset->removed.size = removed_kept * sizeof *removed;
+    changeset->added.size = added_kept * sizeof *added;
+}
+
+static void plan_index(struct changeset *changeset, const struct edit *edit, struct index *index)
+{
+    size_t removed_from = rows_count(&changeset->removed);
+    size_t added_from = rows_count(&changeset->added);
+    collect_rows(changeset, &changeset->removed, index, edit->key, edit->fields_before);
+    collect_rows(changeset, &changeset->added, index, edit->key, edit->fields_after);
+    if (edit->before && edit->after && !has_failed(changeset))
+        cancel_common_rows(changeset, removed_from, added_from);
+}
+
+static void plan_declared_index(struct changeset *changeset, const struct edit *edit,
+                                struct index *index)
+{
+    /* Too many old rows were never in an index: they are why its build is going to fail. */
+    struct edit known = *edit;
+    if (!index->ready &&
+        index_row_count(&index->shape, edit->key, edit->fields_before) > ENTITY_ROWS_MAX)
+        known.fields_before = NULL;
+    for (size_t i = 0; i < index->shape.column_count; i++) {
+        struct slice name = index->shape.columns[i].property;
+        if (field_values_equal(fields_find(known.fields_before, name),
+                               fields_find(known.fields_after, name)))
+            continue;
+        plan_index(changeset, &known, index);
+        return;
+    }
+}
+
+static bool plan_property(struct changeset *changeset, const struct edit *edit,
+                          const struct field *before, const struct field *after)
+{
+    bool same_values = field_values_equal(before, after);
+    if (same_values && before && after && before->types == after->types &&
+        before->element_types == after->element_types)
+        return true;
+    struct slice name = before ? before->name : after->name;
+    struct tally tally = {edit->kind, NULL, before, after};
+    /* Room first, so that a property that is made here is sure to be tidied away again. */
+    if (!buffer_reserve(&changeset->tallies, sizeof tally)) return false;
+    tally.property = kind_obtain_property(changeset->namespace, edit->kind, name);
+    if (!tally.property) return false;
+    APPEND_STRUCT(&changeset->tallies, tally);
+    if (tally.property->index && !same_values) plan_index(changeset, edit, tally.property->index);
+    return true;
+}
+
+/* Walks the old and the new properties side by side. */
+static bool plan_properties(struct changeset *changeset, const struct edit *edit)
+{
+    size_t before_count = edit->before ? edit->fields_before->count : 0;
+    size_t after_count = edit->after ? edit->fields_after->count : 0;
+    for (size_t b = 0, a = 0; b < before_count || a < after_count;) {
+        const struct field *before = b < before_count ? &edit->fields_before->items[b] : NULL;
+        const struct field *after = a < after_count ? &edit->fields_after->items[a] : NULL;
+        int order = !before ? 1 : !after ? -1 : slice_compare(before->name, after->name);
+        if (!plan_property(changeset, edit, order <= 0 ? before : NULL, order >= 0 ? after : NULL))
+            return false;
+        b += order <= 0;
+        a += order >= 0;
+    }
+    return true;
+}
+
+static void plan_expiry_row(struct changeset *changeset, struct buffer *rows,
+                            const struct entity *entity)
+{
+    if (!entity || entity->expires == EXPIRES_NEVER) return;
+    buffer_clear(&changeset->scratch);
+    expiry_append_row(&changeset->scratch, entity);
+    changeset->row_bytes.failed |= changeset->scratch.failed;
+    collect_row(&(struct row_sink){changeset, rows, changeset->namespace->expiries},
+                buffer_slice(&changeset->scratch));
+}
+
+static enum status parse_fields(struct edit *edit, struct error *error)
+{
+    enum status status = STATUS_OK;
+    if (edit->after && !edit->fields_after) {
+        status = fields_parse(entity_json(edit->after), &edit->parsed_after, error);
+        edit->fields_after = edit->parsed_after;
+    }
+    if (status != STATUS_OK || !edit->before) return status;
+    if (edit->after && slice_equal(entity_json(edit->before), entity_json(edit->after))) {
+        edit->fields_before = edit->fields_after;
+        return STATUS_OK;
+    }
+    status = fields_parse(entity_json(edit->before), &edit->parsed_before, error);
+    edit->fields_before = edit->parsed_before;
+    /* It parsed once, so a fault is Jansson's way of running out of memory. */
+    return status == STATUS_OK ? STATUS_OK : STATUS_NO_MEMORY;
+}
+
+static enum status end_entity(struct changeset *changeset, struct slice key)
+{
+    if (!rows_too_large(changeset)) return has_failed(changeset) ? STATUS_NO_MEMORY : STATUS_OK;
+    return refuse(&changeset->caller->error, ERROR_TOO_LARGE,
+                  "the index rows of %s would take more than %d MiB; EXCLUDE its long strings and "
+                  "large arrays, or keep them out of declared indexes",
+                  key_quote(key).text, ENTITY_ROW_BYTES_MAX >> 20);
+}
+
+static enum status plan_edit(struct changeset *changeset, struct edit *edit)
+{
+    struct error *error = &changeset->caller->error;
+    enum status status = parse_fields(edit, error);
+    if (status != STATUS_OK) return status;
+    edit->kind = kind_obtain(changeset->namespace, key_last(edit->key).kind);
+    if (!edit->kind) return STATUS_NO_MEMORY;
+    if (edit->after)
+        status = kind_check_row_count(edit->kind, edit->key, edit->fields_after, error);
+    if (status != STATUS_OK) return status;
+
+    changeset->entity_rows_start = changeset->row_bytes.size;
+    if (!edit->before || !edit->after) {
+        plan_index(changeset, edit, changeset->namespace->keys);
+        plan_index(changeset, edit, edit->kind->keys);
+    }
+    if (!edit->before || !edit->after || edit->before->expires != edit->after->expires) {
+        plan_expiry_row(changeset, &changeset->removed, edit->before);
+        plan_expiry_row(changeset, &changeset->added, edit->after);
+    }
+    if (!plan_properties(changeset, edit)) return STATUS_NO_MEMORY;
+    for (struct index *index = edit->kind->indexes; index; index = index->next)
+        plan_declared_index(changeset, edit, index);
+    for (const struct rule *rule = changeset->namespace->rules; rule; rule = rule->next)
+        if (rule->kind == edit->kind && rule->references)
+            plan_declared_index(changeset, edit, rule->references);
+    return end_entity(changeset, edit->key);
+}
+
+static ptrdiff_t weigh_rows(const struct changeset *changeset, const struct buffer *rows)
+{
+    size_t bytes = 0;
+    /* A time to live is how memory comes back, so giving one is never refused for lack of it. */
+    for (size_t i = 0; i < rows_count(rows); i++)
+        if (rows_of(rows)[i].index != changeset->namespace->expiries)
+            bytes += rows_of(rows)[i].size + ROW_OVERHEAD;
+    return (ptrdiff_t)bytes;
+}
+
+static ptrdiff_t entity_growth(const struct edit *edit)
+{
+    return (ptrdiff_t)((edit->after ? entity_memory(edit->after) : 0) -
+                       (edit->before ? entity_memory(edit->before) : 0));
+}
+
+enum status changeset_plan(struct changeset *changeset)
+{
+    if (has_failed(changeset)) return STATUS_NO_MEMORY;
+    for (size_t i = 0; i < changeset_edit_count(changeset); i++) {
+        struct edit *edit = &changeset_edits(changeset)[i];
+        enum status status = plan_edit(changeset, edit);
+        if (status != STATUS_OK) return status;
+        changeset->growth += entity_growth(edit);
+    }
+    changeset->growth +=
+        weigh_rows(changeset, &changeset->added) - weigh_rows(changeset, &changeset->removed);
+    return STATUS_OK;
+}
+
+enum status changeset_plan_filling(struct changeset *changeset, const struct kind *kind,
+                                   struct slice key, const struct fields *fields)
+{
+    enum status status = kind_check_row_count(kind, key, fields, &changeset->caller->error);
+    if (status != STATUS_OK) return status;
+    changeset->entity_rows_start = changeset->row_bytes.size;
+    for (size_t i = 0; i < fields->count; i++) {
+        struct index *index = kind_property(kind, fields->items[i].name)->index;
+        if (index && !index->ready) collect_rows(changeset, &changeset->added, index, key, fields);
+    }
+    for (struct index *index = kind->indexes; index; index = index->next)
+        if (!index->ready) collect_rows(changeset, &changeset->added, index, key, fields);
+    for (const struct rule *rule = changeset->namespace->rules; rule; rule = rule->next)
+        if (!rule->ready && rule->references)
+            collect_rows(changeset, &changeset->added, rule->references, key, fields);
+    return end_entity(changeset, key);
+}
+
+/* Carrying it out. */
+
+/* Lists up to PREFETCH_COUNT rows from `from` on, and returns the end of the list. */
+static struct skiplist_target *list_targets(const struct changeset *changeset,
+                                            const struct buffer *rows, size_t from,
+                                            struct skiplist_target *to)
+{
+    for (size_t i = from; i < rows_count(rows) && i < from + PREFETCH_COUNT; i++) {
+        const struct row *row = &rows_of(rows)[i];
+        *to++ = (struct skiplist_target){row->index->rows, changeset_row(changeset, row)};
+    }
+    return to;
+}
+
+/* At every PREFETCH_COUNT-th row, descends towards that many. The first removals go along with the
+ * first insertions, so that an ordinary update waits for memory only once. */
+static void prefetch_rows(const struct changeset *changeset, const struct buffer *rows, size_t at)
+{
+    if (at % PREFETCH_COUNT) return;
+    if (!at && rows == &changeset->removed && changeset->added.size) return;
+    struct skiplist_target targets[2 * PREFETCH_COUNT];
+    struct skiplist_target *end = list_targets(changeset, rows, at, targets);
+    if (!at && rows == &changeset->added)
+        end = list_targets(changeset, &changeset->removed, 0, end);
+    skiplist_prefetch(targets, (size_t)(end - targets));
+}
+
+static bool is_new(const struct edit *edit)
+{
+    return !edit->before && !edit->after->version;
+}
+
+bool changeset_insert(struct changeset *changeset)
+{
+    struct namespace *namespace = changeset->namespace;
+    for (; changeset->rows_inserted < rows_count(&changeset->added); changeset->rows_inserted++) {
+        const struct row *row = &rows_of(&changeset->added)[changeset->rows_inserted];
+        prefetch_rows(changeset, &changeset->added, changeset->rows_inserted);
+        /* It exists only if a write got to it before the build that is filling its index. */
+        if (namespace_insert_row(namespace, row->index, changeset_row(changeset, row)) == -ENOMEM)
+            return false;
+    }
+    for (; changeset->edits_inserted < changeset_edit_count(changeset);
+         changeset->edits_inserted++) {
+        const struct edit *edit = &changeset_edits(changeset)[changeset->edits_inserted];
+        if (is_new(edit) && !table_insert(&namespace->entities, edit->hash, edit->after))
+            return false;
+    }
+    return true;
+}
+
+static void undo_insert(struct changeset *changeset)
+{
+    for (size_t i = 0; i < changeset->rows_inserted; i++) {
+        const struct row *row = &rows_of(&changeset->added)[i];
+        namespace_remove_row(changeset->namespace, row->index, changeset_row(changeset, row));
+    }
+    for (size_t i = 0; i < changeset->edits_inserted; i++) {
+        const struct edit *edit = &changeset_edits(changeset)[i];
+        if (is_new(edit)) table_remove(&changeset->namespace->entities, edit->hash, edit->after);
+    }
+}
+
+static void count_field(struct property *property, const struct field *field, uint64_t step)
+{
+    if (!field) return;
+    property->entities += step;
+    if (field->count > 1) property->multi_valued += step;
+    for (unsigned types = field->types | field->element_types; types; types &= types - 1)
+        property->types[__builtin_ctz(types)] += step;
+}
+
+static void apply_edit(struct namespace *namespace, const struct edit *edit)
+{
+    ptrdiff_t growth = entity_growth(edit);
+    edit->kind->entity_bytes += (size_t)growth;
+    namespace->usage[USAGE_ENTITY_BYTES] += (size_t)growth;
+    if (!edit->after) {
+        table_remove(&namespace->entities, edit->hash, edit->before);
+        return;
+    }
+    if (edit->before)
+        *table_find_entry(&namespace->entities, edit->hash, edit->before) = edit->after;
+    else
+        ids_note_use(edit->kind, key_last(edit->key).id);
+    if (edit->after->version) return;
+    entity_retain(edit->after)->version = edit->version;
+    commons_pin(namespace->commons, (ptrdiff_t)entity_memory(edit->after));
+    if (edit->version > namespace->version) namespace->version = edit->version;
+}
+
+void changeset_apply(struct changeset *changeset)
+{
+    struct namespace *namespace = changeset->namespace;
+    for (size_t i = 0; i < rows_count(&changeset->removed); i++) {
+        const struct row *row = &rows_of(&changeset->removed)[i];
+        prefetch_rows(changeset, &changeset->removed, i);
+        namespace_remove_row(namespace, row->index, changeset_row(changeset, row));
+    }
+    const struct tally *tallies = (const struct tally *)changeset->tallies.data;
+    for (size_t i = 0; i < changeset->tallies.size / sizeof *tallies; i++) {
+        count_field(tallies[i].property, tallies[i].before, (uint64_t)-1);
+        count_field(tallies[i].property, tallies[i].after, 1);
+        changeset->emptied |= !tallies[i].property->entities;
+    }
+    bool timed = false;
+    for (size_t i = 0; i < changeset_edit_count(changeset); i++) {
+        const struct edit *edit = &changeset_edits(changeset)[i];
+        apply_edit(namespace, edit);
+        changeset->emptied |= !skiplist_count(edit->kind->keys->rows);
+        timed |= (edit->before && edit->before->expires) || (edit->after && edit->after->expires);
+    }
+    if (timed) expiry_find_next(namespace);
+    namespace->changes++;
+    changeset->applied = true;
+}
+
+/* By name, since several edits may share what the first of them frees. */
+static void tidy(struct changeset *changeset)
+{
+    struct namespace *namespace = changeset->namespace;
+    const struct tally *tallies = (const struct tally *)changeset->tallies.data;
+    for (size_t i = 0; i < changeset->tallies.size / sizeof *tallies; i++) {
+        struct slice name = (tallies[i].before ? tallies[i].before : tallies[i].after)->name;
+        kind_tidy_property(namespace, tallies[i].kind, kind_property(tallies[i].kind, name));
+    }
+    for (size_t i = 0; i < changeset_edit_count(changeset); i++) {
+        struct slice name = key_last(changeset_edits(changeset)[i].key).kind;
+        kind_tidy(namespace, namespace_kind(namespace, name));
+    }
+}
+
+void changeset_end(struct changeset *changeset)
+{
+    if (!changeset->applied) undo_insert(changeset);
+    if (!changeset->applied || changeset->emptied) tidy(changeset);
+    for (size_t i = 0; i < changeset_edit_count(changeset); i++) {
+        const struct edit *edit = &changeset_edits(changeset)[i];
+        fields_free(edit->parsed_before);
+        fields_free(edit->parsed_after);
+        if (changeset->applied) entity_release(edit->before, changeset->namespace->commons);
+    }
+    empty_buffers(changeset, KEPT_CAPACITY_MAX);
+}
