@@ -46,7 +46,7 @@ void catalog_list(struct caller *caller,
 /* Skips the addresses of other keyspaces. */
 void entities_prefetch(struct caller *caller, const struct address *const *addresses, size_t count);
 /* Refuses a verb, mode or option that has no meaning for an entity. */
-enum status entities_check(const struct operation *operation, struct error *error);
+enum status entities_check_operation(const struct operation *operation, struct error *error);
 /* Runs a lone operation on KEYSPACE_ENTITY. */
 enum status entities_run(struct namespace *namespace, struct caller *caller,
                          const struct operation *operation, struct receiver *receiver);

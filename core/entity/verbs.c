@@ -82,7 +82,7 @@ static enum status run_write(struct namespace *namespace, struct caller *caller,
     return status;
 }
 
-enum status entities_check(const struct operation *operation, struct error *error)
+enum status entities_check_operation(const struct operation *operation, struct error *error)
 {
     if (operation->verb == VERB_ADD_TO)
         return refuse(error, ERROR_UNSUPPORTED,
@@ -107,7 +107,7 @@ enum status entities_run(struct namespace *namespace, struct caller *caller,
     struct buffer *key = &caller->visitor->key;
     buffer_clear(key);
     enum status status = key_parse(key, operation->address.name, &caller->error);
-    if (status == STATUS_OK) status = entities_check(operation, &caller->error);
+    if (status == STATUS_OK) status = entities_check_operation(operation, &caller->error);
     if (status != STATUS_OK) return status;
     if (operation->verb == VERB_GET && !(operation->options & OPTION_EXPIRES))
         return run_get(namespace, caller, buffer_slice(key), receiver);
