@@ -10,7 +10,7 @@ enum {
     BACKLOG_SIZE_MAX = 64 * 1024, /* Input that the owner has not asked for. */
     DIRECT_SIZE_MIN = 32 * 1024,  /* A smaller request is not worth a receive of its own. */
     /* A peer gets room in proportion to what it has sent, not to what it announces. */
-    ROOM_PER_BYTE_RECEIVED = 16,
+    ROOM_PER_BYTE_RECEIVED = 64,
     SLACK_MAX = 4096,
 };
 

@@ -37,7 +37,8 @@ struct hold {
     uint64_t requests;
 };
 
-/* A write is in the log's batch in flight or in the next, so a few holds are as good as many. */
+/* A write is in the log's batch in flight or in the next, so a few holds are as good as many. Past
+ * them, the last one grows. */
 enum { HOLDS_MAX = 4 };
 
 struct connection {

@@ -163,12 +163,9 @@ bool listeners_open(struct listeners *listeners, const struct options *options)
     return true;
 }
 
-void listeners_close(struct listeners *listeners)
+void listeners_close(const struct listeners *listeners)
 {
-    for (size_t i = 0; i < listeners->count; i++) {
+    for (size_t i = 0; i < listeners->count; i++)
         if (listeners->all[i].fd >= 0) close(listeners->all[i].fd);
-        listeners->all[i].fd = -1;
-    }
     if (listeners->socket_path) unlink(listeners->socket_path);
-    listeners->socket_path = NULL;
 }

@@ -28,8 +28,8 @@ struct listeners {
 bool listeners_bind(struct listeners *listeners, const struct options *options);
 /* Makes the Unix socket, so that it belongs to the final user, and starts listening. */
 bool listeners_open(struct listeners *listeners, const struct options *options);
-/* Names stay readable. May be repeated. */
-void listeners_close(struct listeners *listeners);
+/* Leaves the list readable, for the workers that have yet to stop. */
+void listeners_close(const struct listeners *listeners);
 
 /* As in memcached's stats: "tcp:127.0.0.1:11211", "tcp6:[::1]:11211". */
 void socket_name(char name[SOCKET_NAME_SIZE], const struct sockaddr *address, socklen_t size);

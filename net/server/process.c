@@ -212,7 +212,9 @@ bool process_settle_in(struct options *options)
         return log_failure("this user has no home to keep data in; give --dir DIRECTORY, or "
                            "--durability off to keep nothing");
     if (!target) return true;
-    if (keeps && !offline) make_directory_for(options->directory, target);
+    /* Root makes nothing below a home, whose owner could lead it anywhere with a link. */
+    bool derived = options->directory == process.directory;
+    if (keeps && !offline && !derived) make_directory_for(options->directory, target);
     return become(target, options);
 }
 
