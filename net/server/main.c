@@ -40,7 +40,7 @@ int main(int argc, char **argv)
 
     if (!options_parse(&options, argc, argv)) return EX_USAGE;
     if (options.help) options_print_help();
-    if (options.version) puts(PACKAGE_STRING);
+    if (options.version) puts("kindling " PACKAGE_VERSION);
     if (options.help || options.version) return EXIT_SUCCESS;
 
     bool succeeded = options.check || options.salvage

@@ -175,6 +175,7 @@ static size_t run_ready(struct worker *worker, struct connection **batch)
     size_t count = 0, output_size = 0;
     while (worker->ready && count < TURN_CONNECTIONS_MAX && output_size < TURN_OUTPUT_SIZE_MAX) {
         connection = batch[count++] = worker->ready;
+        /* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a lone element is its own prev. */
         DL_DELETE2(worker->ready, connection, prev_queued, next_queued);
         output_size += connection_run(connection, &worker->turn);
     }
