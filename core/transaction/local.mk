@@ -7,3 +7,10 @@ libcore_a_SOURCES += \
 	core/transaction/moment.c core/transaction/moment.h \
 	core/transaction/spans.c core/transaction/spans.h \
 	core/transaction/transaction.c core/transaction/transaction.h
+
+if HAVE_CRITERION
+check_PROGRAMS += tests/test-transaction
+tests_test_transaction_SOURCES = tests/core/transaction/transaction.c
+tests_test_transaction_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc
+tests_test_transaction_LDADD = $(core_libs) $(CRITERION_LIBS)
+endif
