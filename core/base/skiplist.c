@@ -231,25 +231,32 @@ static int make_room(struct skiplist *list, struct slice row, struct path *path)
     return -EEXIST;
 }
 
-int skiplist_insert(struct skiplist *list, struct slice row)
+static int insert_first(struct skiplist *list, struct cell cell)
+{
+    list->top = node_new(0, &cell, 1, &list->memory);
+    list->count = list->top != NULL;
+    return list->top ? 0 : -ENOMEM;
+}
+
+static int insert_another(struct skiplist *list, struct cell cell)
 {
     struct path path;
-    path.top = 0;
-    int err = list->top ? make_room(list, row, &path) : 0;
+    int err = make_room(list, cell.row, &path);
     if (err) return err;
-
-    struct cell cell;
-    if (!node_cell_init(&cell, row, &list->memory)) return -ENOMEM;
-    struct skiplist_node *node =
-        list->top ? node_insert(path.nodes[0], path.slots[0], cell, &list->memory)
-                  : node_new(0, &cell, 1, &list->memory);
-    if (!node) {
-        node_cell_release(cell, &list->memory);
-        return -ENOMEM;
-    }
+    struct skiplist_node *node = node_insert(path.nodes[0], path.slots[0], cell, &list->memory);
+    if (!node) return -ENOMEM;
     relink(list, &path, node);
     count_rows(list, &path, 1);
     return 0;
+}
+
+int skiplist_insert(struct skiplist *list, struct slice row)
+{
+    struct cell cell;
+    if (!node_cell_init(&cell, row, &list->memory)) return -ENOMEM;
+    int err = list->top ? insert_another(list, cell) : insert_first(list, cell);
+    if (err) node_cell_release(cell, &list->memory);
+    return err;
 }
 
 static void erase(struct skiplist *list, struct path *path, unsigned level, unsigned slot)
@@ -279,6 +286,7 @@ static bool merge(struct skiplist *list, struct path *path, unsigned level, unsi
     if (slot == 0 || slot == parent->count) return false;
     struct link *left = node_link(parent, slot - 1);
     struct cell right = node_cell(parent, slot), cells[NODE_CELLS_MAX];
+    assert(right.link.node);
     unsigned at = left->node->count, count = at + right.link.node->count;
     size_t size = node_size(left->node) + node_size(right.link.node);
     if (fills_node(size + size / 8, count + count / 8)) return false;

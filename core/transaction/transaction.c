@@ -3,6 +3,8 @@
  * transaction watches each change to the namespace for an entity inside a range that it read. */
 #include "core/transaction/transaction.h"
 
+#include <assert.h>
+
 #include "core/base/memory.h"
 #include "core/entity/key.h"
 #include "core/transaction/batch.h"
@@ -203,6 +205,7 @@ static enum status write_entity(struct draft *draft, struct caller *caller,
 {
     struct write write = {0};
     struct slice key = draft_entity_key(entry);
+    assert(found || operation->verb == VERB_STORE);
     enum status status = STATUS_OK;
     if (operation->verb == VERB_STORE)
         status = write_prepare(&write, caller, key, operation->value, operation->flags,
@@ -217,6 +220,7 @@ static void show(const struct draft_entity *entry, const struct entity *found,
                  struct receiver *receiver)
 {
     const struct entity *entity = entry->written ? entry->write.entity : found;
+    assert(entity);
     receiver->receive(receiver,
                       &(struct view){.value = entity_json(entity),
                                      .cas = entry->written ? draft_version(entry) : entity->version,
