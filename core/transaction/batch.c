@@ -2,7 +2,6 @@
 #include "core/transaction/batch.h"
 
 #include "core/entity/key.h"
-#include "core/entity/schema.h"
 #include "core/transaction/spans.h"
 #include "core/transaction/transaction.h"
 
@@ -234,42 +233,13 @@ static enum status read_writes(struct batch *batch, struct slice array)
     return check_end(batch, &spans);
 }
 
-/* Restores a kind's line of an export. Like any reservation of ids, it is never taken back. */
-static enum status reserve_ids(struct batch *batch, struct slice object)
-{
-    enum { KEY, RESERVED, SCATTERED, MEMBERS };
-    static const char *const names[MEMBERS] = {"key", "reserved", "scattered"};
-    const char *usage =
-        "reserve takes a key such as \"/Person\", and the counts reserved and scattered";
-    struct slice members[MEMBERS] = {0}, path;
-    int64_t reserved = 0, scattered = 0;
-    enum status status = read_members(batch, object, names, members, MEMBERS, usage);
-    if (status == STATUS_OK)
-        status = read_integer(batch, members[RESERVED], 0, INT64_MAX, &reserved, usage);
-    if (status == STATUS_OK)
-        status = read_integer(batch, members[SCATTERED], 0, INT64_MAX, &scattered, usage);
-    if (status != STATUS_OK) return status;
-    if (!span_string(members[KEY], &batch->string, &path) || !slice_starts_with(path, SLICE("/")))
-        return fault(batch, object, usage);
-
-    status = key_parse_incomplete(&batch->key, slice_skip(path, 1), &batch->caller->error);
-    if (status != STATUS_OK) return status;
-    return ids_raise(batch->draft.namespace, batch->caller,
-                     key_last(buffer_slice(&batch->key)).kind, (uint64_t)reserved,
-                     (uint64_t)scattered);
-}
-
 static enum status read_batch(struct batch *batch)
 {
-    enum { EXPECT, WRITE, RESERVE, MEMBERS };
-    static const char *const names[MEMBERS] = {"expect", "write", "reserve"};
+    enum { EXPECT, WRITE, MEMBERS };
+    static const char *const names[MEMBERS] = {"expect", "write"};
     struct slice members[MEMBERS] = {0};
     enum status status =
         read_members(batch, batch->text, names, members, MEMBERS, "a batch takes expect and write");
-    if (status == STATUS_OK && members[RESERVE].size)
-        status = members[EXPECT].size || members[WRITE].size
-                     ? fault(batch, members[RESERVE], "reserve needs a batch of its own")
-                     : reserve_ids(batch, members[RESERVE]);
     if (status == STATUS_OK && members[EXPECT].size)
         status = read_expectations(batch, members[EXPECT]);
     if (status == STATUS_OK && members[WRITE].size) status = read_writes(batch, members[WRITE]);

@@ -88,6 +88,7 @@ enum status draft_write(struct draft *draft, struct caller *caller, struct draft
 
 uint64_t draft_version(const struct draft_entity *entry)
 {
+    if (entry->write.keeps_version) return entry->allowed.least;
     return (1ULL << 53) - 1 - entry->serial; /* Far above any real one. */
 }
 
@@ -179,11 +180,7 @@ static enum status commit_arrays(struct draft *draft, struct caller *caller, str
         changes[counters.count++] = counter->change;
     if (counters.count) running.commit.counters = &counters;
 
-    enum status status = commit_run(&running.commit, draft->namespace, caller);
-    /* The commit may have taken or replaced what a write holds. */
-    for (struct draft_entity *entry = draft->entities; entry; entry = entry->hh.next)
-        if (entry->written) entry->write = *writes++;
-    return status;
+    return commit_run(&running.commit, draft->namespace, caller);
 }
 
 enum status draft_commit(struct draft *draft, struct caller *caller)

@@ -1,7 +1,6 @@
 #include "core/transaction/export_lines.h"
 
 #include <errno.h>
-#include <inttypes.h>
 
 #include "core/base/decimal.h"
 #include "core/entity/escape.h"
@@ -94,7 +93,7 @@ static void add_declaration(void *context, const struct schema_change *change)
 
 static void add_reservation(struct sorter *sorter, const struct kind *kind)
 {
-    if (!kind->last_id && !kind->last_scattered) return;
+    if (!kind->last_id) return;
     struct buffer plain = {0}, key = {0};
     start_row(sorter, SECTION_RESERVATIONS, kind->name, (struct slice){0});
     escape_undo(&plain, kind->name);
@@ -107,8 +106,7 @@ static void add_reservation(struct sorter *sorter, const struct kind *kind)
     buffer_append(&sorter->row, SLICE("{\"key\":"));
     json_write_string(&sorter->row,
                       slice_head(buffer_slice(&sorter->text), sorter->text.size - strlen(":1")));
-    buffer_printf(&sorter->row, ",\"reserved\":%" PRIu64, kind->last_id);
-    write_member(&sorter->row, SLICE(",\"scattered\":"), kind->last_scattered);
+    write_member(&sorter->row, SLICE(",\"reserved\":"), kind->last_id);
     end_row(sorter);
 }
 

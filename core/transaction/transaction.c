@@ -213,6 +213,8 @@ static enum status write_entity(struct draft *draft, struct caller *caller,
     else if (operation->verb == VERB_GET)
         status = write_prepare(&write, caller, key, entity_json(found), found->flags,
                                operation->expires);
+    write.keeps_version =
+        operation->verb == VERB_GET && (!entry->written || entry->write.keeps_version);
     return status == STATUS_OK ? draft_write(draft, caller, entry, &write) : status;
 }
 
@@ -246,15 +248,6 @@ static enum status run_on_entry(struct draft *draft, struct caller *caller,
     return status;
 }
 
-static enum status check_support(const struct operation *operation, struct error *error)
-{
-    const unsigned item_options =
-        OPTION_NEW_CAS | OPTION_CREATE | OPTION_RECACHE | OPTION_INVALIDATE | OPTION_KEEP_KEY;
-    bool joins = operation->verb == VERB_STORE && operation->mode >= MODE_APPEND;
-    if (!joins && !(operation->options & item_options)) return STATUS_OK;
-    return refuse(error, ERROR_UNSUPPORTED, "that command or flag is for cache items only");
-}
-
 static enum status run_on_entity(struct transaction *transaction, struct caller *caller,
                                  const struct operation *operation, struct receiver *receiver)
 {
@@ -265,7 +258,7 @@ static enum status run_on_entity(struct transaction *transaction, struct caller 
 
     struct draft_entity *entry;
     buffer_clear(&transaction->key);
-    enum status status = check_support(operation, &caller->error);
+    enum status status = entities_check_operation(operation, &caller->error);
     if (status == STATUS_OK)
         status = key_parse(&transaction->key, operation->address.name, &caller->error);
     if (status == STATUS_OK)
