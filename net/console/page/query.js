@@ -1,0 +1,61 @@
+// Runs any GQL, and shows a query's plan.
+import { editEntity } from "./editor.js";
+import { gql, quoteName } from "./protocol.js";
+import { results } from "./results.js";
+import { box, button, element, emptyState, form, heading, submitButton } from "./widgets.js";
+
+/** Names and strings, in which keywords mean nothing. */
+const QUOTED = /'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`(?:[^`\\]|\\.)*`/gs;
+
+/** The statement for the page after `cursor`. @param {string} statement @param {string} cursor */
+function continued(statement, cursor) {
+  const bare = statement.replace(QUOTED, (quoted) => "_".repeat(quoted.length));
+  const using = /\bUSING\s*\{/i.exec(bare);
+  const end = using?.index ?? bare.length;
+  const tail = /(\bOFFSET\s+[@\w+\s]+?)?(\bALLOW\s+SCAN)?[\s;]*$/i.exec(bare.slice(0, end));
+  const bindings = using ? statement.slice(end + using[0].length).trim() : "}";
+  return (
+    `${statement.slice(0, tail?.index)} OFFSET @console_cursor ${tail?.[2] ?? ""} USING ` +
+    `{"console_cursor":${JSON.stringify(cursor)}${bindings.startsWith("}") ? "" : ","}${bindings}`
+  );
+}
+
+/** @param {import("./app.js").Place} place */
+export async function queryView({ namespace, kind, changed }) {
+  const name = /^[A-Za-z_]\w*$/.test(kind) ? kind : quoteName(kind || "Person");
+  const text = element("textarea", {
+    className: "statement",
+    ariaLabel: "Statement",
+    spellcheck: false,
+    value: sessionStorage.getItem("statement") ?? `SELECT * FROM ${name} LIMIT 50`,
+    oninput: () => sessionStorage.setItem("statement", text.value),
+  });
+  const output = box(
+    "",
+    emptyState("Run a statement", "SELECT, SHOW, DESCRIBE, CREATE, ALTER, DROP or DELETE."),
+  );
+
+  /** @param {string} statement */
+  function run(statement) {
+    const reads = /^\s*(SELECT|AGGREGATE|RUN|SHOW|DESCRIBE|EXPLAIN)\b/i.test(statement);
+    output.replaceChildren(
+      results({
+        namespace,
+        fetch: (cursor) =>
+          gql(namespace, cursor ? continued(statement, cursor) : statement).finally(
+            () => reads || changed(),
+          ),
+        empty: reads
+          ? emptyState("No rows", "Nothing matches.")
+          : emptyState("Done", "The statement ran."),
+        open: (key) => editEntity(namespace, key, () => (run(statement), changed())),
+      }),
+    );
+  }
+
+  const explain = button("Explain", () =>
+    run(`EXPLAIN ${text.value.replace(/^\s*EXPLAIN\b/i, "")}`),
+  );
+  const actions = box("row", submitButton("Run"), explain, box("quiet", "Ctrl+Enter runs"));
+  return [heading("Query"), form("stack", () => run(text.value), text, actions), output];
+}
