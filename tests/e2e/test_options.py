@@ -126,6 +126,21 @@ def test_long_forms_reach_the_settings(start_server):
         assert client.call("flush_all") == "CLIENT_ERROR flush_all not allowed"
 
 
+def test_offline_tools_exit_and_a_restore_goes_on_to_serve(server, unstarted, tmp_path):
+    with server.connect() as client:
+        assert client.store("k", "v") == "STORED"
+        client.send("backup\r\n")
+        blocks = [client.block(int(line.split()[1])) for line in iter(client.line, "END")]
+    (tmp_path / "backup").write_bytes(b"".join(blocks))
+    server.stop()
+    assert run(server.command("--check")).returncode == 0
+    assert run(server.command("--salvage")).returncode == 0
+    assert run(server.command("--restore", tmp_path / "backup")).returncode == 1
+
+    with unstarted.start("--restore", tmp_path / "backup").connect() as client:
+        assert client.get("k") == b"v"
+
+
 def test_shutdown_is_a_clean_stop(start_server):
     server = start_server("-A")
     with server.connect() as client:
