@@ -1,0 +1,135 @@
+/* SELECT: one page of rows. Their entities are fetched in batches, so that the cache misses
+ * overlap, and an entity's JSON is copied as it was stored. */
+#include "core/base/decimal.h"
+#include "core/entity/key.h"
+#include "core/query/document.h"
+#include "core/query/query.h"
+
+enum { BYTES_PER_COST = 32 };
+
+struct page {
+    struct task task;
+    const struct select *select;
+    struct rows *rows;
+    struct page_end end;
+    size_t size; /* Of the rows so far. */
+    bool opened, full;
+    struct buffer *positions, *last;
+};
+
+struct batch {
+    size_t count;
+    struct position positions[FETCH_COUNT_MAX];
+    struct slice short_keys[FETCH_COUNT_MAX];
+    const struct entity *entities[FETCH_COUNT_MAX];
+};
+
+/* Returns the status of the call that ended the batch. */
+static enum status fill_batch(struct page *page, struct scope *scope, struct batch *batch)
+{
+    enum status status = STATUS_OK;
+    struct row row;
+    page->positions->size = 0;
+    for (batch->count = 0; batch->count < FETCH_COUNT_MAX; batch->count++) {
+        if ((status = rows_next(page->rows, &row)) != STATUS_OK) break;
+        buffer_append(page->positions, row.position.bytes);
+        batch->positions[batch->count] = row.position;
+        batch->short_keys[batch->count] = row.short_key;
+    }
+    const char *copy = arena_read(&scope->arena, page->positions).data;
+    for (size_t i = 0; i < batch->count; copy += batch->positions[i++].bytes.size)
+        batch->positions[i].bytes.data = copy;
+
+    if (batch->count && !namespace_fetch(scope->namespace, scope->caller, page->rows->plan->kind,
+                                         batch->short_keys, batch->count, batch->entities))
+        arena_escape(&scope->arena, STATUS_NO_MEMORY);
+    return status;
+}
+
+static void write_projection(struct page *page, struct buffer *out, struct position position)
+{
+    const struct order *order = &page->rows->plan->order;
+    struct slice values[ORDER_COLUMNS_MAX];
+    rows_decode(page->rows, position.bytes, values);
+    buffer_append_byte(out, '{');
+    for (size_t i = 0; i < page->select->projected.count; i++) {
+        struct slice name = page->select->projected.items[i];
+        size_t column = order_find(order, name);
+        if (column == order->key) continue;
+        document_write_name(out, name);
+        value_write_json(out, value_from_bytes(values[column], position.doubles >> column & 1));
+    }
+    buffer_append_byte(out, '}');
+}
+
+static void write_row(struct page *page, struct buffer *out, const struct entity *entity,
+                      struct position position)
+{
+    buffer_append(out, page->size ? SLICE(",{\"key\":") : SLICE("{\"key\":"));
+    key_write_json(out, entity_key(entity));
+    buffer_append(out, SLICE(",\"version\":"));
+    char *digits = buffer_reserve(out, DECIMAL_SIZE_MAX);
+    if (digits) buffer_end_at(out, decimal_write(digits, entity->version));
+
+    enum shape shape = page->select->shape;
+    if (shape != SHAPE_KEYS) buffer_append(out, SLICE(",\"value\":"));
+    if (shape == SHAPE_ENTITIES) buffer_append(out, entity_json(entity));
+    if (shape == SHAPE_PROJECTION) write_projection(page, out, position);
+    buffer_append_byte(out, '}');
+}
+
+static void write_batch(struct page *page, struct scope *scope, struct buffer *out,
+                        const struct batch *batch)
+{
+    size_t written = 0;
+    for (; written < batch->count; written++) {
+        size_t start = out->size;
+        write_row(page, out, batch->entities[written], batch->positions[written]);
+        size_t size = arena_read(&scope->arena, out).size - start;
+        page->full = page->size && page->size + size > PAGE_SIZE_MAX;
+        if (page->full) {
+            out->size = start;
+            break;
+        }
+        page->size += size;
+        scope_spend(scope, COST_ROW + size / BYTES_PER_COST);
+    }
+    if (written)
+        page->end.position =
+            arena_hold(&scope->arena, page->last, batch->positions[written - 1].bytes);
+}
+
+static enum status page_step(struct task *task, struct scope *scope, struct buffer *out)
+{
+    struct page *page = (struct page *)task;
+    if (!page->opened) document_open(out);
+    page->opened = true;
+
+    enum status status;
+    do {
+        struct batch batch;
+        status = fill_batch(page, scope, &batch);
+        write_batch(page, scope, out, &batch);
+    } while (status == STATUS_OK && !page->full);
+    if (status == STATUS_AGAIN && !page->full) return status;
+
+    if (!page->size) page->end.position = page->rows->skipped;
+    page->end.limited = page->rows->limited && !page->full;
+    page->end.more = page->rows->limited || page->full;
+    document_close(scope, out, &page->end);
+    return STATUS_OK;
+}
+
+struct task *page_open(struct scope *scope, const struct query *query)
+{
+    struct plan *plan = plan_make(scope, &query->question);
+    struct page *page = ARENA_NEW(&scope->arena, struct page, 1);
+    page->task.step = page_step;
+    page->select = query->select;
+    page->end.fingerprint = query_fingerprint(scope, query, plan);
+    page->rows = rows_open(scope, plan, paging_bind(scope, query->select, page->end.fingerprint));
+    page->rows->looks_beyond = true;
+    page->positions = arena_buffer(&scope->arena);
+    page->last = arena_buffer(&scope->arena);
+    return &page->task;
+}

@@ -1,0 +1,366 @@
+#include "core/query/plan.h"
+
+struct planner {
+    struct scope *scope;
+    struct arena *arena;
+    const struct question *question;
+    const struct kind *kind; /* NULL if the namespace has none such. */
+    bool scans;              /* Filters that no index serves are left to the entities. */
+    struct route *stuck;     /* The branch that could not be served. */
+};
+
+/* One branch while its indexes are chosen. */
+struct route {
+    struct stream *stream;
+    const struct branch *branch;
+    struct index_column *sorts; /* The columns before the key that are not constant. */
+    size_t sort_count;
+    uint64_t descending;       /* A bit for each of them, and then one for the key. */
+    const struct range *range; /* Of the first of these. */
+    size_t *served;            /* For each filter, how many of its equalities the walks meet. */
+    bool needs_ancestor;
+};
+
+static bool is_sorted_on(const struct route *route, struct slice property)
+{
+    for (size_t i = 0; i < route->sort_count; i++)
+        if (slice_equal(route->sorts[i].property, property)) return true;
+    return false;
+}
+
+/* An index has a property once, so it cannot both fix one and range over it. */
+static bool can_fix(const struct route *route, const struct filter *filter)
+{
+    return filter && filter->equal_count && !is_sorted_on(route, filter->property);
+}
+
+static size_t *served_of(const struct route *route, const struct filter *filter)
+{
+    return &route->served[filter - route->branch->filters];
+}
+
+static bool is_unserved(const struct route *route, const struct filter *filter)
+{
+    return can_fix(route, filter) && *served_of(route, filter) < filter->equal_count;
+}
+
+static struct route *route_new(struct arena *arena, const struct order *order,
+                               struct stream *stream)
+{
+    const struct branch *branch = stream->placement.branch;
+    struct route *route = ARENA_NEW(arena, struct route, 1);
+    route->stream = stream;
+    route->branch = branch;
+    route->sorts = ARENA_NEW(arena, struct index_column, order->key);
+    route->served = ARENA_NEW(arena, size_t, branch->filter_count);
+    for (size_t i = 0; i <= order->key; i++) {
+        const struct slot *slot = &stream->placement.slots[i];
+        stream->has_constants |= slot->constant.size > 0;
+        if (slot->constant.size) continue;
+
+        bool first = route->sort_count == 0, descending = order->columns[i].descending;
+        bool ranged = i == order->key ? branch->key.ranged : slot->range != NULL;
+        if (first) route->range = slot->range;
+        if (ranged && (!first || slot->range->exclusions)) stream->checked |= UINT64_C(1) << i;
+        route->descending |= (uint64_t)descending << route->sort_count;
+        if (i < order->key)
+            route->sorts[route->sort_count++] = (struct index_column){slot->property, descending};
+    }
+    /* In key order a subtree is a range of any index. */
+    route->needs_ancestor = branch->ancestor.size && route->sort_count;
+    return route;
+}
+
+/* Adds a walk that fixes the shape's leading columns to the equalities that are not yet served. */
+static void add_walk(struct planner *planner, struct route *route, const struct index_shape *shape,
+                     const struct index *index)
+{
+    struct arena *arena = planner->arena;
+    if (shape->ancestor) {
+        value_append_key(&arena->scratch, route->branch->ancestor);
+        route->needs_ancestor = false;
+    }
+    for (size_t i = 0; i + route->sort_count < shape->column_count; i++) {
+        const struct filter *filter = branch_filter(route->branch, shape->columns[i].property);
+        size_t *served = served_of(route, filter);
+        *served += *served < filter->equal_count;
+        bytes_append(&arena->scratch, filter->equals[*served - 1].bytes,
+                     shape->columns[i].descending);
+    }
+    struct slice prefix = arena_keep_scratch(arena);
+
+    struct stream *stream = route->stream;
+    struct walk *walk = ARENA_PUSH(arena, stream->walks, stream->walk_count);
+    walk->shape = shape;
+    walk->list = index ? index->rows : NULL;
+    walk->prefix = prefix;
+    walk->piece_count = route->sort_count + 1;
+    walk->descending = route->descending;
+    walk_init(walk, planner->scope, route->range);
+}
+
+/* How much of what is left a declared index would serve. 0 if it does not fit. */
+static size_t gain_of(const struct route *route, const struct index *index)
+{
+    const struct index_shape *shape = &index->shape;
+    if (!index->ready || shape->column_count < route->sort_count) return 0;
+    if (shape->ancestor && !route->branch->ancestor.size) return 0;
+
+    size_t fixed = shape->column_count - route->sort_count;
+    size_t gain = (route->stream->walk_count == 0) + (shape->ancestor && route->needs_ancestor);
+    for (size_t i = 0; i < route->sort_count; i++)
+        if (!slice_equal(shape->columns[fixed + i].property, route->sorts[i].property)) return 0;
+    for (size_t i = 0; i < fixed; i++) {
+        const struct filter *filter = branch_filter(route->branch, shape->columns[i].property);
+        if (!can_fix(route, filter)) return 0;
+        gain += is_unserved(route, filter);
+    }
+    return gain;
+}
+
+static void add_declared_walks(struct planner *planner, struct route *route)
+{
+    while (planner->kind) {
+        const struct index *best = NULL;
+        size_t best_gain = 0;
+        for (const struct index *index = planner->kind->indexes; index; index = index->next) {
+            size_t gain = gain_of(route, index);
+            if (gain <= best_gain) continue;
+            best = index;
+            best_gain = gain;
+        }
+        if (!best) return;
+        add_walk(planner, route, &best->shape, best);
+    }
+}
+
+/* Finds a property's built-in index, which is NULL while nobody has the property. False if it is
+ * excluded, or still being filled. */
+static bool find_built_in(const struct planner *planner, struct slice name,
+                          const struct index **index)
+{
+    const struct property *property = kind_property(planner->kind, name);
+    *index = property ? property->index : NULL;
+    if (property) return *index && (*index)->ready;
+    return planner->kind ? kind_indexes(planner->kind, name) : planner->question->kind.size > 0;
+}
+
+static bool is_excluded(const struct planner *planner, struct slice name)
+{
+    const struct index *index;
+    return !find_built_in(planner, name, &index);
+}
+
+/* The shape of a built-in index that does not exist yet: a transaction must still watch it. */
+static const struct index_shape *shape_to_be(struct planner *planner, struct slice property)
+{
+    struct index_column *column = ARENA_NEW(planner->arena, struct index_column, 1);
+    struct index_shape *shape = ARENA_NEW(planner->arena, struct index_shape, 1);
+    column->property = property;
+    *shape = (struct index_shape){planner->question->kind, false, property.size > 0, column};
+    return shape;
+}
+
+static bool add_built_in_walk(struct planner *planner, struct route *route, struct slice property)
+{
+    const struct index *index;
+    if (!find_built_in(planner, property, &index)) return false;
+    add_walk(planner, route, index ? &index->shape : shape_to_be(planner, property), index);
+    return true;
+}
+
+static void add_key_walk(struct planner *planner, struct route *route)
+{
+    const struct index *index = planner->kind ? planner->kind->keys : NULL;
+    if (!planner->question->kind.size) index = namespace_keys(planner->scope->namespace);
+    add_walk(planner, route, index ? &index->shape : shape_to_be(planner, SLICE("")), index);
+}
+
+/* Serves a filter's remaining equalities by built-in indexes, or leaves it to the entities. */
+static bool serve_filter(struct planner *planner, struct route *route, const struct filter *filter)
+{
+    while (is_unserved(route, filter))
+        if (route->sort_count || !add_built_in_walk(planner, route, filter->property)) break;
+    bool unserved = is_unserved(route, filter);
+    bool rest = is_sorted_on(route, filter->property) ? filter->equal_count > 0 : filter->ranged;
+    route->stream->unchecked |= unserved || rest;
+    return planner->scans || !(unserved || (rest && is_excluded(planner, filter->property)));
+}
+
+static bool serve(struct planner *planner, struct route *route)
+{
+    add_declared_walks(planner, route);
+    for (size_t i = 0; i < route->branch->filter_count; i++)
+        if (!serve_filter(planner, route, &route->branch->filters[i])) return false;
+    if (route->needs_ancestor) return false;
+    if (route->stream->walk_count) return true;
+    if (route->sort_count)
+        return route->sort_count == 1 && add_built_in_walk(planner, route, route->sorts->property);
+    add_key_walk(planner, route);
+    return true;
+}
+
+/* Whether an entity's values in a column, or the branch that it matches, can move its row. */
+static bool may_repeat(const struct planner *planner, const struct plan *plan, size_t index)
+{
+    const struct column *column = &plan->order.columns[index];
+    if (!column->property.size) return true;
+    bool constant = false;
+    for (size_t i = 0; i < plan->merge.stream_count; i++)
+        constant |= plan->placements[i].slots[index].constant.size > 0;
+
+    const struct property *property = kind_property(planner->kind, column->property);
+    if (!property) return false;
+    /* Nor does a constant say whether the entity wrote it as a double. */
+    if (column->projected) return constant && property->types[VALUE_DOUBLE];
+    return property->multi_valued > 0;
+}
+
+/* NULL if a branch cannot be read in that order. */
+static struct plan *plan_in(struct planner *planner, struct order order, bool sorts)
+{
+    static struct column key_column = {{"__key__", sizeof "__key__" - 1}, false, false};
+    static const struct order key_order = {.columns = &key_column, .count = 1};
+
+    struct arena *arena = planner->arena;
+    const struct branches *branches = &planner->question->branches;
+    struct plan *plan = ARENA_NEW(arena, struct plan, 1);
+    plan->kind = planner->question->kind;
+    plan->order = order;
+    plan->placements = ARENA_NEW(arena, struct placement, branches->count);
+    plan->method = sorts                         ? METHOD_SORT
+                   : order.key + 1 < order.count ? METHOD_EXPAND
+                                                 : METHOD_STREAM;
+    plan->scans = planner->scans;
+    plan->merge.scope = planner->scope;
+    plan->merge.order = sorts ? &key_order : &plan->order;
+    plan->merge.streams = ARENA_NEW(arena, struct stream, branches->count);
+    plan->merge.stream_count = branches->count;
+
+    for (size_t i = 0; i < branches->count; i++) {
+        struct stream *stream = &plan->merge.streams[i];
+        stream->placement = plan->placements[i] = order_place(arena, &order, &branches->items[i]);
+        if (sorts) stream->placement = order_place(arena, &key_order, &branches->items[i]);
+        struct route *route = route_new(arena, plan->merge.order, stream);
+        if (serve(planner, route)) continue;
+        if (!planner->stuck) planner->stuck = route;
+        return NULL;
+    }
+    for (size_t i = 0; i < order.key; i++) plan->repeats |= may_repeat(planner, plan, i);
+    return plan;
+}
+
+static struct plan *plan_by_indexes(struct planner *planner)
+{
+    const struct order *order = &planner->question->order;
+    struct plan *plan = plan_in(planner, *order, false);
+    const struct index *index = planner->kind ? planner->kind->indexes : NULL;
+    for (; index && !plan; index = index->next) {
+        struct order arranged;
+        if (order_as_in(planner->arena, order, &index->shape, &arranged))
+            plan = plan_in(planner, arranged, false);
+    }
+    return plan;
+}
+
+static struct plan *plan_by_scan(struct planner *planner)
+{
+    struct order order = planner->question->order;
+    if (planner->question->any_order) order = order_by_key_first(planner->arena, &order);
+    planner->scans = true;
+    return plan_in(planner, order, order.key > 0);
+}
+
+static _Noreturn void advise(struct planner *planner, struct schema_change change)
+{
+    struct arena *arena = planner->arena;
+    change.kind = planner->question->kind;
+    schema_write_gql(&arena->scratch, &change);
+    arena_refuse(arena, ERROR_NEEDS_INDEX, "%.*s",
+                 SLICE_PRINTF(arena_read(arena, &arena->scratch)));
+}
+
+static void advise_if_excluded(struct planner *planner, struct slice property)
+{
+    struct index_column column = {property, false};
+    if (is_excluded(planner, property))
+        advise(planner, (struct schema_change){
+                            .action = SCHEMA_INCLUDE, .columns = &column, .column_count = 1});
+}
+
+static _Noreturn void refuse_plan(struct planner *planner)
+{
+    struct arena *arena = planner->arena;
+    const struct route *route = planner->stuck;
+    if (!planner->question->kind.size)
+        arena_refuse(arena, ERROR_BAD_GQL,
+                     "without FROM, a query filters and sorts only on __key__: name a kind, or "
+                     "add ALLOW SCAN");
+
+    struct index_column *columns = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < route->branch->filter_count; i++) {
+        const struct filter *filter = &route->branch->filters[i];
+        advise_if_excluded(planner, filter->property);
+        if (can_fix(route, filter)) ARENA_PUSH(arena, columns, count)->property = filter->property;
+    }
+    for (size_t i = 0; i < route->sort_count; i++) {
+        advise_if_excluded(planner, route->sorts[i].property);
+        *ARENA_PUSH(arena, columns, count) = route->sorts[i];
+    }
+    if (count > INDEX_COLUMNS_MAX)
+        arena_refuse(arena, ERROR_TOO_LARGE,
+                     "the query needs an index of more than %d columns: add ALLOW SCAN",
+                     INDEX_COLUMNS_MAX);
+    advise(planner, (struct schema_change){.action = SCHEMA_CREATE_INDEX,
+                                           .columns = columns,
+                                           .column_count = count,
+                                           .ancestor = route->branch->ancestor.size > 0});
+}
+
+static struct planner planner_for(struct scope *scope, const struct question *question)
+{
+    const struct kind *kind =
+        question->kind.size ? namespace_kind(scope->namespace, question->kind) : NULL;
+    return (struct planner){scope, &scope->arena, question, kind, false, NULL};
+}
+
+/* Then reading them all costs no more than the result does. */
+static bool names_its_keys(const struct branches *branches)
+{
+    for (size_t i = 0; i < branches->count; i++)
+        if (!branches->items[i].one_key) return false;
+    return true;
+}
+
+struct plan *plan_make(struct scope *scope, const struct question *question)
+{
+    struct planner planner = planner_for(scope, question);
+    bool by_key = names_its_keys(&question->branches);
+    struct plan *plan = by_key ? NULL : plan_by_indexes(&planner);
+    if (plan) return plan;
+    if (!by_key && !question->allow_scan) refuse_plan(&planner);
+    plan = plan_by_scan(&planner);
+    plan->scans = !by_key;
+    return plan;
+}
+
+struct plan *plan_exact(struct scope *scope, const struct question *question)
+{
+    struct planner planner = planner_for(scope, question);
+    struct plan *plan = plan_by_indexes(&planner);
+    if (!plan || plan->method != METHOD_STREAM) return NULL;
+    for (size_t i = 0; i < plan->merge.stream_count; i++) {
+        const struct stream *stream = &plan->merge.streams[i];
+        if (stream->unchecked || stream->checked > 1) return NULL;
+    }
+    return plan;
+}
+
+bool plan_is_one_range(const struct plan *plan)
+{
+    const struct stream *stream = plan->merge.streams;
+    return plan->method == METHOD_STREAM && !plan->repeats && !plan->order.distinct &&
+           plan->merge.stream_count == 1 && stream->walk_count == 1 && !stream->checked &&
+           !stream->unchecked;
+}

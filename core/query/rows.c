@@ -1,0 +1,338 @@
+#include "core/query/rows.h"
+
+#include "core/transaction/transaction.h"
+
+enum {
+    SKIP_BY_RANK_MIN = 16,
+    /* An entity with a long array comes up once for each value. So that it is parsed only once,
+     * a read that has checked many entities starts to remember them, as many as fit. */
+    DONE_AFTER = 64,
+    DONE_SLOTS = 16381,
+};
+
+static size_t decode(struct rows *rows, struct slice position, struct slice *values)
+{
+    return order_decode(&rows->scope->arena, &rows->plan->order, position, rows->plain, values);
+}
+
+void rows_decode(struct rows *rows, struct slice position, struct slice values[ORDER_COLUMNS_MAX])
+{
+    decode(rows, position, values);
+}
+
+/* The first `count` columns of a position, or all if it has no more. */
+static struct slice leading_columns(struct rows *rows, struct slice position, size_t count)
+{
+    struct slice values[ORDER_COLUMNS_MAX];
+    if (decode(rows, position, values) <= count) return position;
+    return slice_head(position, values[count].data - values[0].data);
+}
+
+static void check_position(struct rows *rows, struct slice position)
+{
+    struct slice values[ORDER_COLUMNS_MAX];
+    size_t count = rows->plan->order.count;
+    if (!position.size) return;
+    if (decode(rows, position, values) < count ||
+        values[count - 1].data + values[count - 1].size != values[0].data + position.size)
+        paging_refuse_cursor(rows->scope);
+}
+
+/* Moves the floor past a row, and past those that DISTINCT takes for the same. */
+static void pass(struct rows *rows, struct slice position)
+{
+    size_t distinct = rows->plan->order.distinct;
+    if (distinct) position = leading_columns(rows, position, distinct);
+    rows->floor =
+        (struct bound){arena_hold(&rows->scope->arena, rows->floor_bytes, position), true};
+}
+
+struct rows *rows_open(struct scope *scope, struct plan *plan, struct paging paging)
+{
+    struct arena *arena = &scope->arena;
+    struct rows *rows = ARENA_NEW(arena, struct rows, 1);
+    rows->scope = scope;
+    rows->plan = plan;
+    rows->next = scope->readers;
+    scope->readers = rows;
+
+    rows->paging = paging;
+    rows->skipped = paging.start;
+    rows->floor_bytes = arena_buffer(arena);
+    rows->plain = arena_buffer(arena);
+    check_position(rows, paging.start);
+    check_position(rows, paging.end);
+    if (paging.start.size) pass(rows, paging.start);
+
+    rows->matcher = (struct matcher){.arena = arena,
+                                     .order = &plan->order,
+                                     .placements = plan->placements,
+                                     .placement_count = plan->merge.stream_count};
+    if (plan->repeats || plan->method != METHOD_STREAM) matcher_init(&rows->matcher);
+    rows->sorter.wanted =
+        plan->order.distinct ? SIZE_MAX : add_saturating(paging.offset + 1, paging.limit);
+    merge_rewind(&plan->merge);
+    return rows;
+}
+
+void rows_close_all(struct scope *scope)
+{
+    for (; scope->readers; scope->readers = scope->readers->next) {
+        fields_free(scope->readers->fields);
+        sorter_clear(&scope->readers->sorter);
+    }
+}
+
+static void report_walk(struct scope *scope, struct walk *walk)
+{
+    if (!walk->started) return;
+    struct range read = walk_covered(walk);
+    if (slice_compare(read.low, read.high) >= 0) return;
+    arena_require(&scope->arena,
+                  transaction_read_range(scope->transaction, scope->caller, scope->namespace,
+                                         walk->shape, read.low, read.high));
+}
+
+void rows_report_all(struct scope *scope)
+{
+    for (const struct rows *rows = scope->readers; rows; rows = rows->next) {
+        const struct merge *merge = &rows->plan->merge;
+        for (size_t i = 0; i < merge->stream_count; i++)
+            for (size_t w = 0; w < merge->streams[i].walk_count; w++)
+                report_walk(scope, &merge->streams[i].walks[w]);
+    }
+}
+
+static void fetch(struct rows *rows, struct row *row)
+{
+    struct scope *scope = rows->scope;
+    if (row->entity) return;
+    scope_spend(scope, COST_ROW);
+    if (!namespace_fetch(scope->namespace, scope->caller, rows->plan->kind, &row->short_key, 1,
+                         &row->entity))
+        arena_escape(&scope->arena, STATUS_NO_MEMORY);
+}
+
+struct subject rows_subject(struct rows *rows, struct row *row)
+{
+    struct scope *scope = rows->scope;
+    fetch(rows, row);
+    if (row->entity != rows->parsed) {
+        fields_free(rows->fields);
+        rows->fields = NULL;
+        rows->parsed = row->entity;
+        arena_require(&scope->arena,
+                      fields_parse(entity_json(row->entity), &rows->fields, scope->arena.error));
+        scope_spend(scope, COST_SEEK + COST_PARSED_BYTE * row->entity->json_size);
+    }
+    scope_spend(scope, COST_STEP * rows->matcher.placement_count);
+    return (struct subject){row->short_key, rows->fields};
+}
+
+static struct row row_of(const struct stream *stream)
+{
+    return (struct row){.position.bytes = stream->position, .short_key = stream->leader->short_key};
+}
+
+/* NULL while no entities are remembered. */
+static const struct entity **done_slot(struct rows *rows, const struct entity *entity)
+{
+    if (!rows->plan->order.projects && ++rows->checked_count == DONE_AFTER)
+        rows->done = ARENA_NEW(&rows->scope->arena, const struct entity *, DONE_SLOTS);
+    return rows->done ? &rows->done[(uintptr_t)entity % DONE_SLOTS] : NULL;
+}
+
+/* Asking the entity, and not a list of what was given, makes this hold across pages too. */
+static bool is_earliest(struct rows *rows, struct row *row)
+{
+    fetch(rows, row);
+    const struct entity **done = done_slot(rows, row->entity);
+    if (done && *done == row->entity) return false;
+
+    struct slice values[ORDER_COLUMNS_MAX];
+    if (rows->plan->order.projects) decode(rows, row->position.bytes, values);
+    struct subject subject = rows_subject(rows, row);
+    struct position earliest = matcher_earliest(&rows->matcher, &subject, values);
+    int order = slice_compare(earliest.bytes, row->position.bytes);
+    if (done && order <= 0) *done = row->entity;
+    row->position.doubles = earliest.doubles;
+    return order == 0;
+}
+
+static bool admits(struct rows *rows, const struct stream *stream, struct row *row)
+{
+    if (rows->plan->repeats) return is_earliest(rows, row);
+    row->position.doubles = stream_doubles(stream, &rows->plan->order);
+    if (!stream->unchecked) return true;
+    struct subject subject = rows_subject(rows, row);
+    return branch_matches(stream->placement.branch, &subject);
+}
+
+static enum status next_streamed(struct rows *rows, struct row *row)
+{
+    struct merge *merge = &rows->plan->merge;
+    for (;; merge_pop(merge)) {
+        struct stream *stream;
+        enum status status = merge_peek(merge, rows->floor, &stream);
+        if (status != STATUS_OK) return status;
+        *row = row_of(stream);
+        if (admits(rows, stream, row)) return STATUS_OK;
+    }
+}
+
+struct gathering {
+    struct rows *rows;
+    struct row row;
+    struct slice within; /* What the wanted positions start with. */
+};
+
+static bool gather_row(void *context, struct position position)
+{
+    struct gathering *gathering = context;
+    gathering->row.position = position;
+    return slice_starts_with(position.bytes, gathering->within) &&
+           sorter_offer(&gathering->rows->sorter, gathering->rows->scope, &gathering->row);
+}
+
+static void gather(struct rows *rows, const struct stream *stream, struct slice within)
+{
+    struct gathering gathering = {rows, row_of(stream), within};
+    struct subject subject = rows_subject(rows, &gathering.row);
+    matcher_each_row(&rows->matcher, &subject, rows->floor, gather_row, &gathering);
+}
+
+/* Fills the sorter with the rows of the next entity. */
+static enum status gather_one(struct rows *rows)
+{
+    struct bound floor = rows->floor;
+    floor.bytes = leading_columns(rows, floor.bytes, rows->plan->order.key + 1);
+    floor.after &= floor.bytes.size == rows->floor.bytes.size;
+
+    struct stream *stream;
+    enum status status = merge_peek(&rows->plan->merge, floor, &stream);
+    if (status != STATUS_OK) return status;
+    gather(rows, stream, stream->position);
+    if (!rows->sorter.overflowed) merge_pop(&rows->plan->merge);
+    return STATUS_OK;
+}
+
+/* Fills it with the first rows of all entities. */
+static enum status gather_all(struct rows *rows)
+{
+    for (;;) {
+        struct bound floor = {rows->last_key, rows->last_key.size > 0};
+        struct stream *stream;
+        enum status status = merge_peek(&rows->plan->merge, floor, &stream);
+        if (status == STATUS_AGAIN) return status;
+        if (status == STATUS_NOT_FOUND) return rows->sorter.count ? STATUS_OK : status;
+        rows->last_key = stream->leader->short_key;
+        gather(rows, stream, SLICE(""));
+    }
+}
+
+static void end_draining(struct rows *rows)
+{
+    if (rows->sorter.overflowed && rows->plan->method == METHOD_SORT) {
+        rows->last_key = (struct slice){0};
+        merge_rewind(&rows->plan->merge);
+    }
+    sorter_clear(&rows->sorter);
+    rows->draining = false;
+}
+
+static enum status next_sorted(struct rows *rows, struct row *row)
+{
+    for (;;) {
+        if (!rows->draining) {
+            enum status status =
+                rows->plan->method == METHOD_SORT ? gather_all(rows) : gather_one(rows);
+            if (status != STATUS_OK) return status;
+            rows->draining = true;
+        }
+        const struct row *sorted;
+        enum status status = sorter_take(&rows->sorter, rows->scope, &sorted);
+        if (status == STATUS_AGAIN) return status;
+        if (status == STATUS_NOT_FOUND) {
+            end_draining(rows);
+        } else if (bound_precedes(rows->floor, sorted->position.bytes)) {
+            *row = *sorted;
+            return STATUS_OK;
+        }
+    }
+}
+
+static bool can_use_rank(const struct rows *rows)
+{
+    return plan_is_one_range(rows->plan) && !rows->paging.has_end;
+}
+
+/* Goes to the last row that the offset skips, which the cursor may need. */
+static enum status skip_by_rank(struct rows *rows)
+{
+    struct merge *merge = &rows->plan->merge;
+    struct stream *stream;
+    enum status status = merge_peek(merge, rows->floor, &stream);
+    if (status != STATUS_OK) return status;
+    size_t remaining = walk_remaining(stream->walks);
+    size_t skipped = rows->paging.offset - 1 < remaining ? rows->paging.offset - 1 : remaining;
+    merge_jump(merge, remaining - skipped);
+    rows->paging.offset = 1;
+    return STATUS_OK;
+}
+
+static enum status end_at_limit(struct rows *rows)
+{
+    rows->limited = true;
+    return STATUS_NOT_FOUND;
+}
+
+enum status rows_next(struct rows *rows, struct row *row)
+{
+    struct paging *paging = &rows->paging;
+    if (!paging->limit && !rows->looks_beyond) return STATUS_NOT_FOUND;
+    enum status status = STATUS_OK;
+    if (paging->offset >= SKIP_BY_RANK_MIN && can_use_rank(rows)) status = skip_by_rank(rows);
+
+    while (status == STATUS_OK) {
+        status =
+            rows->plan->method == METHOD_STREAM ? next_streamed(rows, row) : next_sorted(rows, row);
+        if (status != STATUS_OK) break;
+        struct slice position = row->position.bytes;
+        if (paging->has_end && slice_compare(position, paging->end) > 0) return end_at_limit(rows);
+        if (!paging->offset && !paging->limit) return end_at_limit(rows);
+        pass(rows, position);
+        if (!paging->offset) {
+            paging->limit -= paging->limit != NO_LIMIT;
+            break;
+        }
+        paging->offset--;
+        if (!rows->skipped_bytes) rows->skipped_bytes = arena_buffer(&rows->scope->arena);
+        rows->skipped = arena_hold(&rows->scope->arena, rows->skipped_bytes, position);
+    }
+    return status;
+}
+
+static enum status count_by_rank(struct rows *rows, uint64_t *count)
+{
+    struct stream *stream;
+    enum status status = merge_peek(&rows->plan->merge, rows->floor, &stream);
+    if (status != STATUS_OK) return status;
+    uint64_t found = walk_remaining(stream->walks) + 1;
+    uint64_t wanted = add_saturating(rows->paging.offset, rows->paging.limit);
+    /* A transaction must learn how far the count has read. */
+    if (found < wanted)
+        stream->walks->ended = true;
+    else if (wanted && rows->scope->transaction)
+        walk_jump(stream->walks, found - wanted);
+    if (found > wanted) found = wanted;
+    *count += found > rows->paging.offset ? found - rows->paging.offset : 0;
+    return STATUS_NOT_FOUND;
+}
+
+enum status rows_count(struct rows *rows, uint64_t *count)
+{
+    enum status status = can_use_rank(rows) ? count_by_rank(rows, count) : STATUS_OK;
+    struct row row;
+    while (status == STATUS_OK && (status = rows_next(rows, &row)) == STATUS_OK) ++*count;
+    return status == STATUS_NOT_FOUND ? STATUS_OK : status;
+}
