@@ -6,6 +6,16 @@
 
 #ifdef KINDLING_LIBC_MALLOC
 
+void *memory_alloc_shared(size_t size)
+{
+    return malloc(size);
+}
+
+void memory_free_shared(void *block)
+{
+    free(block);
+}
+
 void memory_free_sized(void *block, size_t size)
 {
     (void)size;
@@ -22,6 +32,10 @@ struct memory_usage memory_usage(void)
     return (struct memory_usage){0};
 }
 
+void memory_purge_in_background(void)
+{
+}
+
 void memory_purge(void)
 {
 }
@@ -30,9 +44,21 @@ void memory_purge(void)
 
 #include <jemalloc/jemalloc.h>
 
+_Static_assert(MALLCTL_ARENAS_ALL == 4096, "the names below spell it out");
+
 /* Huge pages spare random lookups most TLB misses. Few arenas, and free extents that may be split
  * at any ratio, keep the resident size near the allocated size. */
 const char *malloc_conf = "thp:always,narenas:2,lg_extent_max_active_fit:63,dirty_decay_ms:2000";
+
+void *memory_alloc_shared(size_t size)
+{
+    return mallocx(size, MALLOCX_ARENA(0) | MALLOCX_TCACHE_NONE);
+}
+
+void memory_free_shared(void *block)
+{
+    dallocx(block, MALLOCX_TCACHE_NONE);
+}
 
 void memory_free_sized(void *block, size_t size)
 {
@@ -57,12 +83,19 @@ struct memory_usage memory_usage(void)
     mallctl("epoch", NULL, NULL, &epoch, sizeof epoch);
     return (struct memory_usage){.allocated = statistic("stats.allocated"),
                                  .active = statistic("stats.active"),
+                                 .idle = statistic("stats.arenas.4096.pdirty") *
+                                         statistic("arenas.page"),
                                  .resident = statistic("stats.resident")};
+}
+
+void memory_purge_in_background(void)
+{
+    bool enabled = true;
+    mallctl("background_thread", NULL, NULL, &enabled, sizeof enabled);
 }
 
 void memory_purge(void)
 {
-    _Static_assert(MALLCTL_ARENAS_ALL == 4096, "the name below spells it out");
     mallctl("arena.4096.purge", NULL, NULL, NULL, 0);
 }
 

@@ -42,8 +42,8 @@ struct cache {
     struct partition *partitions;
     unsigned partition_count; /* A power of two. */
     size_t segment_size;
-    _Atomic uint32_t flush_at;   /* Changes only with all partitions locked. */
-    atomic_size_t fragmentation; /* Taken off the memory limit. */
+    _Atomic uint32_t flush_at; /* Changes only with all partitions locked. */
+    atomic_size_t overhead;    /* Of the process; taken off the memory limit. */
 
     _Alignas(CACHE_LINE_SIZE) atomic_uint next_victim;
     atomic_uint next_maintained;

@@ -13,7 +13,7 @@ static size_t segment_memory(const struct segment *segment)
 
 static struct segment *segment_new(struct queue *queue, size_t capacity)
 {
-    struct segment *segment = memory_alloc(sizeof *segment + capacity);
+    struct segment *segment = memory_alloc_shared(sizeof *segment + capacity);
     if (!segment) return NULL;
     *segment = (struct segment){.queue = queue, .capacity = (uint32_t)capacity};
     queue->memory += segment_memory(segment);
@@ -31,7 +31,7 @@ static void unlink_segment(struct queue *queue, struct segment *segment)
 static void free_segment(struct queue *queue, struct segment *segment)
 {
     unlink_segment(queue, segment);
-    memory_free_sized(segment, sizeof *segment + segment->capacity);
+    memory_free_shared(segment);
 }
 
 void queue_seal(struct queue *queue)

@@ -13,6 +13,7 @@ enum {
     PREFETCHED_ITEMS = 16,
     VICTIMS_SAMPLED = 4,
     MIB = 1024 * 1024,
+    OVERHEAD_ALLOWED = 8 * MIB,
 };
 
 static size_t load(const atomic_size_t *size)
@@ -181,20 +182,21 @@ static struct partition *choose_victim(struct cache *cache)
     return victim;
 }
 
-/* The budget counts blocks, but the limit is on the process. So now and then, while memory turns
- * over, give freed pages back and charge items for pages that are only partly used. */
+/* The budget counts data, but the limit is on the process. So now and then, while memory turns
+ * over, give freed pages back, and charge items for buffers and half-used pages beyond an
+ * allowance. */
 static void audit_allocator(struct cache *cache, size_t reclaimed)
 {
-    size_t tolerance = load(&cache->commons->memory_limit) / 64 + 2 * MIB;
+    const struct commons *commons = cache->commons;
+    size_t tolerance = load(&commons->memory_limit) / 128 + MIB;
     if (atomic_fetch_add(&cache->reclaimed_since_audit, reclaimed) < tolerance) return;
     cache->reclaimed_since_audit = 0;
 
     struct memory_usage usage = memory_usage();
-    if (usage.resident > load(&cache->commons->memory_limit) + 4 * tolerance &&
-        usage.resident > usage.active + 4 * tolerance)
-        memory_purge();
-    size_t unused = usage.active - usage.allocated;
-    cache->fragmentation = unused > tolerance ? unused - tolerance : 0;
+    if (usage.idle > 2 * tolerance) memory_purge();
+    size_t allowed =
+        load(&commons->memory_pinned) + load(&commons->memory_items) + OVERHEAD_ALLOWED + tolerance;
+    cache->overhead = usage.active > allowed ? usage.active - allowed : 0;
 }
 
 static bool goal_met(const struct cache *cache, struct reclaim_goal goal)
@@ -227,7 +229,7 @@ bool reclaim_toward(struct cache *cache, struct moment moment, struct reclaim_go
 bool reclaim_room(struct cache *cache, struct moment moment, size_t wanted)
 {
     const struct commons *commons = cache->commons;
-    size_t limit = load(&commons->memory_limit), lost = load(&cache->fragmentation);
+    size_t limit = load(&commons->memory_limit), lost = load(&cache->overhead);
     struct reclaim_goal goal = {.limit = limit - (lost < limit / 4 ? lost : limit / 4),
                                 .wanted = wanted,
                                 .evicts = commons->evicts,
