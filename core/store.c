@@ -232,7 +232,9 @@ enum status store_replay_end(struct caller *caller, struct store_replay_end how,
     if (caller->now < store_clock(store)) caller->now = store_clock(store);
     enum status status = catalog_replay_end(store->catalog, caller, how.skip_ahead);
     if (status != STATUS_OK) return status;
-    if (store->commons.memory_pinned > store->commons.memory_limit) return STATUS_NO_MEMORY;
+    /* Rebuilt indexes may take a little more than they did, and a full server must restart. */
+    size_t limit = store->commons.memory_limit;
+    if (store->commons.memory_pinned > limit + limit / 16) return STATUS_NO_MEMORY;
     *diverged =
         cache_replay_end(store->cache, caller, how.drop_items, how.skip_ahead) || how.skip_ahead;
     return STATUS_OK;

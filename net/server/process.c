@@ -16,10 +16,7 @@
 #include <systemd/sd-daemon.h>
 #include <unistd.h>
 
-#ifndef KINDLING_LIBC_MALLOC
-#include <jemalloc/jemalloc.h>
-#endif
-
+#include "core/base/memory.h"
 #include "net/server/log.h"
 
 #define SYSTEM_DIRECTORY "/var/lib/kindling"
@@ -76,15 +73,6 @@ static void *exit_on_request(void *unused)
     _exit(EXIT_SUCCESS);
 }
 
-/* Without its thread, jemalloc returns pages only while the program allocates. */
-static void start_returning_pages(void)
-{
-#ifndef KINDLING_LIBC_MALLOC
-    bool enabled = true;
-    mallctl("background_thread", NULL, NULL, &enabled, sizeof enabled);
-#endif
-}
-
 static rlim_t raise_limit(int resource)
 {
     struct rlimit limit = {0};
@@ -102,7 +90,7 @@ bool process_prepare(const struct options *options)
     pthread_sigmask(SIG_BLOCK, &blocked, NULL);
     if (options->core_dumps) raise_limit(RLIMIT_CORE);
 
-    start_returning_pages();
+    memory_purge_in_background();
     int error = pthread_create(&process.impatient, NULL, exit_on_request, NULL);
     return !error || log_failure("cannot start a thread: %s", strerror(error));
 }
