@@ -48,6 +48,8 @@ def run_scenarios(
     settings = (arguments.scale, arguments.seconds, arguments.rounds, arguments.alone)
     bench = Bench(machine, *settings, arguments.only, versions={})
     results.machine = machine.describe()
+    if arguments.scale != 1:
+        results.machine += f", with {arguments.scale:g} times the data that the rows name"
     print(text_line(HEADINGS))
     for name, scenario in SCENARIOS.items():
         if not name.startswith(tuple(arguments.names) or ""):

@@ -49,8 +49,8 @@ def complaints(samples: list[Figures], memory_mib: int) -> list[str]:
     return found
 
 
-def take_sample(server: Kindling, index: int, seconds: float, rate: int) -> Figures:
-    """Items run as fast as they can. Entities and counters are paced, and give the latency."""
+def take_sample(server: Kindling, index: int, seconds: float) -> Figures:
+    """Pipelined items churn the memory. Entities and counters, not pipelined, give the latency."""
     common: Options = {"seconds": seconds, "seed": index + 2, "connections": 16}
     items: Options = {
         "mix": "get-or-set=6,set=3,touch=1,delete=1",
@@ -68,15 +68,15 @@ def take_sample(server: Kindling, index: int, seconds: float, rate: int) -> Figu
     server.forget_peak()
     with (
         server.loading({**common, **items}) as churn,
-        server.loading({**common, **data, "rate": rate}) as paced,
+        server.loading({**common, **data}) as probe,
     ):
         if index % SAMPLES_PER_SNAPSHOT == 0:
             server.snapshot()
         disk = server.disk_bytes()
-        while paced.process.poll() is None:
+        while probe.process.poll() is None:
             time.sleep(min(seconds / 4, 0.25))
             disk = max(disk, server.disk_bytes())
-        latency, throughput = paced.finish(), churn.finish()
+        latency, throughput = probe.finish(), churn.finish()
     if latency["misses"]:
         raise Failure("an entity went missing")
     return {
@@ -93,12 +93,12 @@ def entity_count(server: Kindling) -> int:
     return server.memory_mib * 200
 
 
-def soak(server: Kindling, seconds: float, rate: int) -> list[Figures]:
+def soak(server: Kindling, seconds: float) -> list[Figures]:
     for mix in ("insert", "open-account", "set-counter"):
         server.fill({"mix": mix, "keys": entity_count(server)})
     samples = []
     for index in range(SAMPLES):
-        samples.append(take_sample(server, index, seconds / SAMPLES, rate))
+        samples.append(take_sample(server, index, seconds / SAMPLES))
         if index == 0:
             print(*(f"{name:>14}" for name in samples[0]))
         print(*(f"{value:14.0f}" for value in samples[-1].values()), flush=True)
@@ -112,14 +112,13 @@ def main() -> None:
     add("--dir", type=Path, help="a directory on the disk to use (the build directory)")
     add("--seconds", type=float, default=1200, help="how long to run (1200)")
     add("--memory", type=int, default=256, help="the server's -m (256)")
-    add("--rate", type=int, default=1000, help="entity and counter operations a second (1000)")
     arguments = parser.parse_args()
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))  # So that the server is stopped.
 
     with tempfile.TemporaryDirectory(prefix="soak-", dir=arguments.dir or arguments.build) as home:
         machine = Machine.claim(arguments.build, Path(home))
         with Kindling(machine, "-t", 2, durable=True, memory_mib=arguments.memory) as server:
-            samples = soak(server, arguments.seconds, arguments.rate)
+            samples = soak(server, arguments.seconds)
     if found := complaints(samples, arguments.memory):
         raise Failure("; ".join(found))
     print("Memory, disk use and latency stayed flat.")

@@ -30,7 +30,8 @@ RANGE_COUNT = f"SELECT COUNT(*) AS n FROM Person WHERE score >= {SCORE}"
 COMPOSITE = "CREATE INDEX IF NOT EXISTS ON Person (city, score DESC)"
 LONG_WORK = {
     "an index build": COMPOSITE,
-    "a scan": "SELECT COUNT(*) AS n FROM Person WHERE age > 18 AND level > 1 ALLOW SCAN",
+    # A quarter of the entities, which is still millions, keeps the whole run short.
+    "a scan": "SELECT COUNT(*) AS n FROM Person WHERE age > 72 AND level > 1 ALLOW SCAN",
     "a sum": "SELECT SUM(score) AS n FROM Person",
 }
 
