@@ -61,6 +61,7 @@ static inline const char *read_flag(const struct parser *parser, struct request 
         meta->letters[meta->count++] = letter;
         flags->retimes_created = flags->options & OPTION_CREATE;
         flags->options |= OPTION_EXPIRES;
+        if (flags->options & OPTION_RECACHE) flags->options |= OPTION_RECACHE_FIRST;
         return read_time(parser, token, &operation->expires);
     case 'N':
         meta->letters[meta->count++] = letter;
@@ -148,7 +149,7 @@ void meta_parse_get(struct parser *parser, struct request *request)
     take_key_word(request);
     struct flags flags = parse_rest(parser, request,
                                     OPTION_NEW_CAS | OPTION_EXPIRES | OPTION_CREATE |
-                                        OPTION_RECACHE | OPTION_UNCOUNTED);
+                                        OPTION_RECACHE | OPTION_RECACHE_FIRST | OPTION_UNCOUNTED);
     request->meta.unless_cas = flags.options & OPTION_COMPARE;
 }
 
