@@ -16,7 +16,7 @@ export async function list(namespace, statement) {
 }
 
 /**
- * A kind's properties, each with the type that most of its values have.
+ * A kind's properties, each with the plain type that most of its values have.
  * @param {string} namespace @param {string} kind
  */
 export async function describe(namespace, kind) {
@@ -27,10 +27,10 @@ export async function describe(namespace, kind) {
       type,
       n: Number(toText(n)),
     }));
-    const [commonest] = counts.filter(({ type }) => type !== "null").sort((a, b) => b.n - a.n);
+    const [commonest] = counts
+      .filter(({ type }) => !["null", "array", "object"].includes(type))
+      .sort((a, b) => b.n - a.n);
     property.type = commonest?.type ?? "string";
-    property.repeats =
-      counts.reduce((sum, { n }) => sum + n, 0) > Number(toText(property.entities));
   }
   const rules = rows.flatMap((row) => (row.rule ? [String(row.rule)] : []));
   return { properties, rules };

@@ -31,9 +31,10 @@ function quoteProperty(property) {
 /** @param {Value[]} properties @returns {import("./editor.js").Property[]} */
 function suggestionsFor(properties) {
   const types = new Map();
-  for (const { property, type, repeats } of properties) {
+  for (const { property, type, types: counts } of properties) {
     const [name, inner] = property.split(".");
-    types.set(name, inner ? "object" : repeats ? "array" : type);
+    if (!inner) types.set(name, counts.array ? "array" : counts.object ? "object" : type);
+    else if (!types.has(name)) types.set(name, "object");
   }
   return [...types].slice(0, SUGGESTIONS_MAX).map(([name, type]) => ({ name, type }));
 }
