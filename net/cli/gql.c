@@ -1,0 +1,111 @@
+#include "net/cli/gql.h"
+
+#include "net/cli/interrupt.h"
+#include "net/cli/output.h"
+#include "net/cli/paging.h"
+#include "net/cli/rawjson.h"
+#include "net/cli/reply.h"
+#include "net/cli/report.h"
+#include "net/cli/text.h"
+
+struct run {
+    struct client *client;
+    struct slice namespace;
+    struct output *output;
+    struct paging paging;
+    bool more;
+    struct buffer cursor, stored, text, warnings;
+};
+
+static bool ask(struct run *run, struct slice statement, struct slice *document)
+{
+    struct client_reply reply;
+    client_queue_gql(run->client, run->namespace, statement);
+    if (!reply_read(run->client, &reply)) return false;
+    *document = reply.data;
+    return reply.has_data || report_failure("unexpected reply: %.*s", SLICE_PRINTF(reply.line));
+}
+
+static bool take_page(struct run *run, struct slice document)
+{
+    bool more = false, limited = false;
+    buffer_clear(&run->cursor);
+    for (struct slice name, value, row; rawjson_next_member(&document, &name, &value);) {
+        more |= text_is(name, "\"more\"") && text_is(value, "true");
+        limited |= text_is(name, "\"limited\"") && text_is(value, "true");
+        if (text_is(name, "\"cursor\"")) buffer_append(&run->cursor, value);
+        if (text_is(name, "\"warnings\"") && !run->warnings.size)
+            buffer_append(&run->warnings, value);
+        for (; text_is(name, "\"rows\"") && rawjson_next_element(&value, &row);
+             run->paging.row_count++)
+            if (!output_add(run->output, row)) return false;
+    }
+    run->more = more && !limited;
+    run->paging.cursor = buffer_slice(&run->cursor);
+    return true;
+}
+
+/* If the statement runs a stored query, fetches its text. */
+static bool find_stored_query(struct run *run)
+{
+    buffer_clear(&run->text);
+    if (!paging_stored_name(&run->text, run->paging.statement)) return report_no_memory();
+    if (!run->text.size) return true;
+    struct slice document;
+    if (!ask(run, SLICE("SHOW QUERIES"), &document)) return false;
+    for (struct slice rows = rawjson_member(document, "rows"), row;
+         rawjson_next_element(&rows, &row);) {
+        struct slice query = rawjson_member(row, "value");
+        if (rawjson_string_equals(rawjson_member(query, "name"), buffer_slice(&run->text)))
+            rawjson_append_text(&run->stored, rawjson_member(query, "statement"));
+    }
+    run->paging.stored = buffer_slice(&run->stored);
+    return !run->stored.failed || report_no_memory();
+}
+
+static bool take_pages(struct run *run)
+{
+    struct slice document;
+    if (!ask(run, run->paging.statement, &document) || !take_page(run, document)) return false;
+    if (run->more && !find_stored_query(run)) return false;
+    while (run->more) {
+        if (interrupt_pending()) return report_failure("interrupted");
+        buffer_clear(&run->text);
+        if (run->cursor.failed || !paging_next_statement(&run->text, &run->paging))
+            return report_no_memory();
+        if (!ask(run, buffer_slice(&run->text), &document) || !take_page(run, document))
+            return false;
+    }
+    return true;
+}
+
+static void show_warnings(struct run *run)
+{
+    for (struct slice rest = buffer_slice(&run->warnings), warning;
+         rawjson_next_element(&rest, &warning);) {
+        buffer_clear(&run->text);
+        rawjson_append_text(&run->text, warning);
+        report_note("warning: %.*s", SLICE_PRINTF(run->text));
+    }
+}
+
+bool gql_run(struct client *client, struct slice namespace, struct slice statement,
+             enum format format)
+{
+    struct run run = {
+        .client = client,
+        .namespace = namespace,
+        .output = output_new(format),
+        .paging.statement = statement,
+    };
+    bool changes_schema = text_is_among(text_take_word(&statement), "CREATE ALTER DROP");
+    bool ok = run.output && take_pages(&run) &&
+              output_finish(run.output, changes_schema ? "OK" : "(0 rows)");
+    show_warnings(&run);
+    output_free(run.output);
+    buffer_free(&run.cursor);
+    buffer_free(&run.stored);
+    buffer_free(&run.text);
+    buffer_free(&run.warnings);
+    return ok;
+}
