@@ -36,3 +36,9 @@ cli_libs = libcli.a $(core_libs) $(SSL_LIBS) $(EDIT_LIBS) -lcsv
 bin_PROGRAMS += kindling-cli
 kindling_cli_SOURCES = net/cli/main.c
 kindling_cli_LDADD = $(cli_libs)
+
+if HAVE_CRITERION
+check_PROGRAMS += tests/test-cli
+tests_test_cli_SOURCES = tests/net/cli/cell.c tests/net/cli/client.c tests/net/cli/rawjson.c
+tests_test_cli_LDADD = $(cli_libs) $(CRITERION_LIBS)
+endif
