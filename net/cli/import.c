@@ -98,7 +98,7 @@ static bool import(struct client *client, const struct options *options, struct 
 
 bool import_run(struct client *client, const struct options *options)
 {
-    struct input input;
+    struct input input = {0};
     struct loader *loader = loader_new(client, options, &input);
     if (!loader) return false;
     interrupt_arm();
