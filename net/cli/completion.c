@@ -2,7 +2,7 @@
 
 #include <ctype.h>
 
-#include "core/query/lexer.h"
+#include "core/entity/schema.h"
 #include "net/cli/command.h"
 #include "net/cli/rawjson.h"
 #include "net/cli/report.h"
@@ -65,7 +65,13 @@ static void write_plain(struct buffer *out, struct slice name)
 
 static void write_property(struct buffer *out, struct slice name)
 {
-    lexer_write_property(out, SLICE(""), name);
+    for (const char *dot; (dot = memchr(name.data, '.', name.size));) {
+        struct slice part = slice_head(name, (size_t)(dot - name.data));
+        schema_write_name(out, part);
+        buffer_append_byte(out, '.');
+        name = slice_skip(name, part.size + 1);
+    }
+    schema_write_name(out, name);
 }
 
 static void offer_column(const struct search *search, struct slice statement, const char *column,
@@ -118,9 +124,9 @@ void completion_find(struct buffer *candidates, struct client *client, struct sl
     } else if (text_is_among(previous, "use NAMESPACE")) {
         offer_column(&search, SLICE("SHOW NAMESPACES"), "name", write_plain);
     } else if (text_is_among(previous, "RUN QUERY")) {
-        offer_column(&search, SLICE("SHOW QUERIES"), "name", lexer_write_name);
+        offer_column(&search, SLICE("SHOW QUERIES"), "name", schema_write_name);
     } else if (text_is_among(previous, before_kinds)) {
-        offer_column(&search, SLICE("SHOW KINDS"), "name", lexer_write_name);
+        offer_column(&search, SLICE("SHOW KINDS"), "name", schema_write_name);
     } else {
         /* Where a property belongs, a keyword is offered only if no property fits. */
         bool wants_name = !previous.size || text_is_among(previous, "SELECT DISTINCT WHERE AND OR "
