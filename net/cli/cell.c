@@ -1,5 +1,6 @@
 #include "net/cli/cell.h"
 
+#include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -15,6 +16,23 @@ enum {
     CENTURY_PIVOT = 69, /* As in POSIX: 68 is 2068, and 69 is 1969. */
 };
 
+static bool take_group_mark(struct slice *text, const char *mark)
+{
+    return text->size && (text_take_any(text, mark) || text_take(text, SLICE("\u00a0")) ||
+                          text_take(text, SLICE("\u202f")));
+}
+
+/* Whether the number is negative. Accountants write (5) or 5-, which unasked could be anything. */
+static bool take_sign(struct slice *text, bool asked)
+{
+    if (text_take_any(text, "-") || text_take(text, SLICE("\u2212"))) return true;
+    if (!asked || !text->size || text_take_any(text, "+")) return false;
+    char last = text->data[text->size - 1];
+    bool negative = last == '-' || (last == ')' && text_take_any(text, "("));
+    text->size -= negative;
+    return negative;
+}
+
 /* Copies the digits before the decimal mark, without their grouping. NULL if they are malformed. */
 static char *copy_whole_part(char *to, struct slice *text, const char *group_mark, bool asked)
 {
@@ -24,7 +42,7 @@ static char *copy_whole_part(char *to, struct slice *text, const char *group_mar
     bool may_group = digits.size && digits.size <= 3 && digits.data[0] != '0';
     while (digits.size > 1 && digits.data[0] == '0') digits = slice_skip(digits, 1);
     to = slice_copy(to, digits);
-    while (may_group && text_take_any(text, group_mark)) {
+    while (may_group && take_group_mark(text, group_mark)) {
         digits = text_take_digits(text);
         if (digits.size != 3) return NULL;
         to = slice_copy(to, digits);
@@ -60,11 +78,13 @@ static bool read_number(struct buffer *out, struct slice text, enum reading read
     if (text.size > NUMBER_SIZE_MAX) return false;
 
     char json[NUMBER_SIZE_MAX + sizeof "0.0"], *whole = json;
-    if (text_take_any(&text, asked ? "+-" : "-") == '-') *whole++ = '-';
+    if (take_sign(&text, asked)) *whole++ = '-';
     char *end = copy_whole_part(whole, &text, point ? "," : ".", asked);
     if (!end) return false;
 
     if (reading == READING_INTEGER_POINT || reading == READING_INTEGER_COMMA) {
+        if (asked && text_take_any(&text, decimal_mark))
+            while (text_take_any(&text, "0")) continue;
         int64_t number;
         if (!decimal_parse_signed((struct slice){json, (size_t)(end - json)}, &number))
             return false;
@@ -118,6 +138,45 @@ static bool date_exists(const struct moment *moment)
     return year && month <= 12 && moment->day && moment->day <= days[month] + (month == 2 && leap);
 }
 
+/* From 1, or 0 if the text starts with no month in English, whole or in three letters. */
+static unsigned take_month_name(struct slice *text)
+{
+    static const char *const names[] = {"January",   "February", "March",    "April",
+                                        "May",       "June",     "July",     "August",
+                                        "September", "October",  "November", "December"};
+    struct slice word = {text->data, 0};
+    while (word.size < text->size && isalpha((unsigned char)word.data[word.size])) word.size++;
+    for (unsigned i = 0; word.size >= 3 && i < COUNT_OF(names); i++) {
+        if (strncasecmp(names[i], word.data, word.size) != 0) continue;
+        *text = slice_skip(*text, word.size);
+        return i + 1;
+    }
+    return 0;
+}
+
+static bool set_year(struct moment *moment, struct slice digits, bool may_be_short)
+{
+    moment->year = value_of(digits);
+    if (digits.size == 2) moment->year += moment->year < CENTURY_PIVOT ? 2000 : 1900;
+    return digits.size == 4 || (digits.size == 2 && may_be_short);
+}
+
+/* 15 Jan 2023, 15-Jan-23 or January 15, 2023. Takes nothing if it is none of these. */
+static bool take_spelled_date(struct slice *text, struct moment *moment)
+{
+    struct slice rest = *text;
+    moment->month = take_month_name(&rest);
+    if (moment->month && !text_take_any(&rest, " ")) return false;
+    if (!take_field(&rest, 1, 31, &moment->day)) return false;
+    if (!moment->month && text_take_any(&rest, " -")) moment->month = take_month_name(&rest);
+    text_take_any(&rest, ",");
+    if (!moment->month || !text_take_any(&rest, " -") ||
+        !set_year(moment, text_take_digits(&rest), true) || !date_exists(moment))
+        return false;
+    *text = rest;
+    return true;
+}
+
 static bool take_date(struct slice *text, bool day_first, bool asked, struct moment *moment)
 {
     struct slice first = text_take_digits(text);
@@ -134,10 +193,8 @@ static bool take_date(struct slice *text, bool day_first, bool asked, struct mom
         if (*separator == '.' && !day_first && !asked) return false;
     }
     /* 1.2.10 is likelier a version, and 10-11-12 a code. */
-    bool short_year = year.size == 2 && (*separator == '/' || asked);
-    if ((year.size != 4 && !short_year) || month.size > 2 || day.size > 2) return false;
-    moment->year = value_of(year);
-    if (short_year) moment->year += moment->year < CENTURY_PIVOT ? 2000 : 1900;
+    if (!set_year(moment, year, *separator == '/' || asked) || month.size > 2 || day.size > 2)
+        return false;
     moment->month = value_of(month);
     moment->day = value_of(day);
     return date_exists(moment);
@@ -175,7 +232,8 @@ static bool parse_zone(struct slice text, struct moment *moment)
 static bool parse_moment(struct slice text, bool day_first, bool asked, struct moment *moment)
 {
     *moment = (struct moment){0};
-    if (!take_date(&text, day_first, asked, moment)) return false;
+    if (!take_spelled_date(&text, moment) && !take_date(&text, day_first, asked, moment))
+        return false;
     return !text.size || (text_take_any(&text, "T ") && take_time_of_day(&text, moment) &&
                           parse_zone(text, moment));
 }
@@ -250,4 +308,11 @@ bool cell_read(struct buffer *out, struct slice text, enum reading reading, bool
         return true;
     default: return read_number(out, text_trim(text), reading, asked);
     }
+}
+
+bool cell_is_number_or_time(struct slice text)
+{
+    return cell_read(NULL, text, READING_NUMBER_POINT, false) ||
+           cell_read(NULL, text, READING_TIME_DMY, false) ||
+           cell_read(NULL, text, READING_TIME_MDY, false);
 }

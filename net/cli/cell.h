@@ -9,8 +9,8 @@ enum reading {
     READING_NUMBER_POINT,  /* 1,234.5 */
     READING_NUMBER_COMMA,  /* 1.234,5 */
     READING_BOOL,
-    READING_TIME_DMY, /* 31/12/2026, 31.12.2026 or 2026-12-31, with or without a time of day */
-    READING_TIME_MDY, /* 12/31/2026 or 2026-12-31 */
+    READING_TIME_DMY, /* 31/12/2026, 31.12.2026, 31 Dec 2026 or 2026-12-31, and any time of day */
+    READING_TIME_MDY, /* 12/31/2026, or those that leave no doubt */
     READING_KEY,
     READING_JSON,
     READING_TEXT,
@@ -21,5 +21,6 @@ enum reading {
  * 02134, the plus of +4930123, or digits that a double cannot hold. */
 bool cell_read(struct buffer *out, struct slice text, enum reading reading, bool asked);
 
+bool cell_is_number_or_time(struct slice text);
 /* Whether a time's meaning hangs on the order of day and month. */
 bool cell_time_is_ambiguous(struct slice text);

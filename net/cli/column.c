@@ -16,6 +16,7 @@ enum {
     TIMES = 1 << READING_TIME_DMY | 1 << READING_TIME_MDY,
     TEXT = 1 << READING_TEXT,
     INFERRED = NUMBERS | 1 << READING_BOOL | TIMES | TEXT,
+    MIXED_SAMPLE_SIZE = 10,
     SHORT_INTEGER_DIGITS = 15,
 };
 
@@ -110,9 +111,12 @@ static unsigned suitable_readings(const struct column *column, struct slice cell
 bool column_observe(struct column *column, struct slice cell, const struct input *input,
                     uint64_t line)
 {
-    bool first = !column->filled;
-    column->filled = true;
-    if (column->readings == TEXT) return true;
+    column->cell_count++;
+    if (column->readings == TEXT) {
+        if (column->cell_count <= MIXED_SAMPLE_SIZE && !column->mixed)
+            column->mixed = cell_is_number_or_time(cell);
+        return true;
+    }
 
     unsigned suitable = suitable_readings(column, cell);
     if (!suitable)
@@ -120,7 +124,10 @@ bool column_observe(struct column *column, struct slice cell, const struct input
                            SLICE_PRINTF(report_excerpt(cell)), SLICE_PRINTF(column->name),
                            type_name(first_reading(column->readings)));
     column->readings = suitable;
-    if (suitable == TEXT && !first) remember(&column->misfit, cell, line);
+    if (suitable == TEXT) {
+        remember(&column->misfit, cell, line);
+        column->mixed = column->cell_count > 1;
+    }
     if (suitable & NUMBERS && suitable & WITH_COMMA) {
         column->has_comma |= text_contains(cell, ',');
         if (column->has_comma || text_contains(cell, '.')) remember(&column->marked, cell, line);
@@ -163,8 +170,8 @@ bool column_decide(struct column *column, const struct input *input, const struc
 void column_describe(const struct column *column, struct buffer *out)
 {
     buffer_printf(out, "%.*s %s", SLICE_PRINTF(column->name),
-                  column->filled ? type_name(column->reading) : "null");
-    if (column->misfit.line)
+                  column->cell_count ? type_name(column->reading) : "null");
+    if (column->mixed && column->misfit.line)
         buffer_printf(out, " (as line %" PRIu64 " has \"%s\")", column->misfit.line,
                       column->misfit.text);
 }

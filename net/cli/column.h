@@ -18,11 +18,12 @@ struct column {
     struct buffer label; /* "name": */
     unsigned readings;   /* One bit for each that suits all cells so far. */
     bool asked;          /* The user gave the type. */
-    bool filled;
+    uint64_t cell_count; /* Of those that are not null. */
+    bool mixed;          /* It is text, but some of its first cells are not. */
     bool has_comma;
     struct witness marked;    /* The first with a point or comma. */
     struct witness unordered; /* The first whose day and month could be swapped. */
-    struct witness misfit;    /* The one that made it text, after others that did not. */
+    struct witness misfit;    /* The one that made it text. */
     enum reading reading;     /* Set by column_decide. */
 };
 

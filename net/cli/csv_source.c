@@ -1,6 +1,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "core/base/decimal.h"
 #include "core/base/memory.h"
 #include "net/cli/column.h"
 #include "net/cli/path.h"
@@ -74,13 +75,16 @@ static struct column *find_column(const struct csv_source *csv, struct slice nam
     return NULL;
 }
 
+/* Numbers do not name columns, except for a series of years. */
 static bool looks_like_data(const struct sheet *sheet)
 {
-    size_t values = 0;
-    for (size_t i = 0; i < sheet->cell_count; i++)
-        values += cell_read(NULL, sheet_cell(sheet, i), READING_NUMBER_POINT, false) ||
-                  cell_read(NULL, sheet_cell(sheet, i), READING_TIME_DMY, false);
-    return values > 0;
+    size_t values = 0, years = 0;
+    for (size_t i = 0; i < sheet->cell_count; i++) {
+        uint64_t number;
+        values += cell_is_number_or_time(sheet_cell(sheet, i));
+        years += decimal_parse(sheet_cell(sheet, i), &number) && number >= 1900 && number <= 2100;
+    }
+    return values > (years > 1 ? years : 0);
 }
 
 static bool add_column(struct csv_source *csv, struct slice name)
@@ -114,6 +118,8 @@ static bool make_columns(struct csv_source *csv)
 static struct column *require_column(const struct csv_source *csv, struct slice name)
 {
     struct column *column = name.size ? find_column(csv, name) : NULL;
+    for (size_t i = 0; name.size && !column && i < csv->named_count; i++)
+        if (text_alike(buffer_slice(&csv->columns[i].name), name)) column = &csv->columns[i];
     if (column) return column;
     struct buffer names = {0};
     for (size_t i = 0; i < csv->named_count; i++)
@@ -203,14 +209,40 @@ static bool observe_row(struct csv_source *csv)
     return true;
 }
 
-static bool decide_types(struct csv_source *csv)
+static bool observe_rows(struct csv_source *csv)
 {
     enum read_result result;
-    while ((result = read_data_row(csv)) == READ_ROW)
+    uint64_t totals_line = 0;
+    while ((result = read_data_row(csv)) == READ_ROW) {
         if (!observe_row(csv)) return false;
+        struct slice label = sheet_cell(&csv->sheet, 0);
+        bool totals =
+            text_is_among(label, "Total Totals Total: Sum") || text_is(label, "Grand Total");
+        totals_line = totals ? csv->sheet.line : 0;
+    }
+    if (result == READ_FAILED) return false;
+    return !totals_line || csv->columns[0].asked ||
+           input_fault(
+               csv->input, totals_line,
+               "the last row looks like totals. Remove it, or pass --type '%.*s=text' to import it",
+               SLICE_PRINTF(csv->columns[0].name));
+}
 
+/* 1.0 and 1.00 are one number but would be two keys. */
+static bool check_key_type(const struct csv_source *csv)
+{
+    const struct column *key = csv->key;
+    if (!key || (key->reading != READING_NUMBER_POINT && key->reading != READING_NUMBER_COMMA))
+        return true;
+    return input_fault(csv->input, csv->header_line,
+                       "the key \"%.*s\" holds decimals. Pass --type '%.*s=integer', or =text",
+                       SLICE_PRINTF(key->name), SLICE_PRINTF(key->name));
+}
+
+static bool decide_types(struct csv_source *csv)
+{
     struct buffer summary = {0};
-    bool ok = result == READ_END;
+    bool ok = true;
     for (size_t i = 0; ok && i < csv->column_count; i++) {
         struct column *column = &csv->columns[i];
         if (!column->name.size) continue;
@@ -289,7 +321,8 @@ static bool survey(struct csv_source *csv)
     const char *activity = csv->input->activity;
     csv->input->activity = "Checking";
     bool ok = (csv->header_line || find_header_line(csv)) && rewind_source(&csv->source) &&
-              make_columns(csv) && apply_types(csv) && choose_key(csv) && decide_types(csv);
+              make_columns(csv) && apply_types(csv) && choose_key(csv) && observe_rows(csv) &&
+              decide_types(csv) && check_key_type(csv);
     csv->input->activity = activity;
     return ok && rewind_source(&csv->source);
 }

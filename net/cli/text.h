@@ -29,8 +29,7 @@ static inline struct slice text_trim(struct slice text)
 
 static inline struct slice text_skip_byte_order_mark(struct slice text)
 {
-    const struct slice mark = SLICE("\xef\xbb\xbf");
-    while (slice_starts_with(text, mark)) text = slice_skip(text, mark.size);
+    while (text_take(&text, SLICE("\ufeff"))) continue;
     return text;
 }
 
@@ -55,6 +54,13 @@ static inline char text_take_any(struct slice *text, const char *bytes)
     return 0;
 }
 
+static inline bool text_take(struct slice *text, struct slice start)
+{
+    bool found = slice_starts_with(*text, start);
+    if (found) *text = slice_skip(*text, start.size);
+    return found;
+}
+
 static inline struct slice text_take_digits(struct slice *text)
 {
     struct slice digits = {text->data, 0};
@@ -68,18 +74,21 @@ static inline bool text_contains(struct slice text, char byte)
     return text.size && memchr(text.data, byte, text.size);
 }
 
-/* Ignores ASCII case. */
+/* Equal but for ASCII case. */
+static inline bool text_alike(struct slice a, struct slice b)
+{
+    return a.size == b.size && (!a.size || !strncasecmp(a.data, b.data, a.size));
+}
+
 static inline bool text_is(struct slice text, const char *word)
 {
-    return text.size == strlen(word) && (!text.size || !strncasecmp(text.data, word, text.size));
+    return text_alike(text, slice_from_string(word));
 }
 
 /* Whether `text` is one of the space-separated `words`, ignoring ASCII case. */
 static inline bool text_is_among(struct slice text, const char *words)
 {
-    for (struct slice rest = slice_from_string(words); rest.size;) {
-        struct slice word = text_take_word(&rest);
-        if (word.size == text.size && !strncasecmp(word.data, text.data, word.size)) return true;
-    }
+    for (struct slice rest = slice_from_string(words); rest.size;)
+        if (text_alike(text_take_word(&rest), text)) return true;
     return false;
 }
