@@ -182,36 +182,31 @@ static bool check_path(const struct loader *loader, uint64_t line, struct slice 
                                 SLICE_PRINTF(report_excerpt(path)));
 }
 
-bool loader_run_batch(struct loader *loader, uint64_t line, struct slice batch)
+bool loader_reserve(struct loader *loader, uint64_t line, struct slice kind_path, uint64_t count,
+                    uint64_t *last)
 {
-    if (!loader_drain(loader)) return false;
+    if (!check_path(loader, line, kind_path) || !loader_drain(loader)) return false;
     struct client_reply reply;
-    buffer_printf(client_requests(loader->client), "set %.*s/! 0 0 %zu\r\n%.*s\r\n",
-                  SLICE_PRINTF(loader->prefix), batch.size, SLICE_PRINTF(batch));
-    return call(loader, line, &reply);
+    buffer_printf(client_requests(loader->client), "incr %.*s%.*s %" PRIu64 "\r\n",
+                  SLICE_PRINTF(loader->prefix), SLICE_PRINTF(kind_path), count);
+    return call(loader, line, &reply) &&
+           (decimal_parse(reply.line, last) || report_refusal(loader, line, reply.line));
 }
 
-static bool reserve_ids(struct loader *loader, uint64_t line, uint64_t count)
+/* Each reservation stalls the pipeline, so they double in size. */
+static bool reserve_more_ids(struct loader *loader, uint64_t line)
 {
-    if (!check_path(loader, line, loader->kind_path) || !loader_drain(loader)) return false;
-    struct client_reply reply;
-    uint64_t last;
-    buffer_printf(client_requests(loader->client), "incr %.*s%.*s %" PRIu64 "\r\n",
-                  SLICE_PRINTF(loader->prefix), SLICE_PRINTF(loader->kind_path), count);
-    if (!call(loader, line, &reply)) return false;
-    if (!decimal_parse(reply.line, &last)) return report_refusal(loader, line, reply.line);
+    uint64_t sent = loader->sent_count, expected = loader->rows_expected, last = 0;
+    uint64_t count = expected > sent ? expected - sent : sent + ID_BLOCK_MIN;
+    if (!loader_reserve(loader, line, loader->kind_path, count, &last)) return false;
     loader->next_id = last - count + 1;
     loader->ids_left = count;
     return true;
 }
 
-/* Each reservation stalls the pipeline, so they double in size. */
 static bool append_new_id(struct loader *loader, uint64_t line, struct buffer *key)
 {
-    uint64_t sent = loader->sent_count, expected = loader->rows_expected;
-    if (!loader->ids_left &&
-        !reserve_ids(loader, line, expected > sent ? expected - sent : sent + ID_BLOCK_MIN))
-        return false;
+    if (!loader->ids_left && !reserve_more_ids(loader, line)) return false;
     loader->ids_left--;
     char *to = buffer_reserve(key, loader->kind_path.size + 1 + DECIMAL_SIZE_MAX);
     if (!to) return report_no_memory();

@@ -32,7 +32,8 @@ bool loader_drain(struct loader *loader);
 
 /* These two run after all earlier rows, and only if those are stored. */
 bool loader_run(struct loader *loader, uint64_t line, struct slice statement);
-bool loader_run_batch(struct loader *loader, uint64_t line, struct slice batch);
+bool loader_reserve(struct loader *loader, uint64_t line, struct slice kind_path, uint64_t count,
+                    uint64_t *last);
 
 struct duplicate {
     uint64_t line, rows_before;

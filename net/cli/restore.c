@@ -8,7 +8,7 @@
 #include "net/cli/report.h"
 #include "net/cli/text.h"
 
-enum field { KEY, VALUE, JSON, TOTAL, FLAGS, EXPIRES, RESERVED, SCATTERED, GQL, END, FIELD_COUNT };
+enum field { KEY, VALUE, JSON, TOTAL, FLAGS, EXPIRES, RESERVED, GQL, END, FIELD_COUNT };
 
 struct restore {
     struct loader *loader;
@@ -35,8 +35,8 @@ static bool fail_damaged(const struct restore *restore)
 static bool split(struct restore *restore, const struct row *line)
 {
     static const char *const names[FIELD_COUNT] = {
-        "\"key\"",     "\"value\"",    "\"json\"",      "\"total\"", "\"flags\"",
-        "\"expires\"", "\"reserved\"", "\"scattered\"", "\"gql\"",   "\"end\"",
+        "\"key\"",     "\"value\"",    "\"json\"", "\"total\"", "\"flags\"",
+        "\"expires\"", "\"reserved\"", "\"gql\"",  "\"end\"",
     };
     restore->line = line->line;
     memset(restore->fields, 0, sizeof restore->fields);
@@ -74,12 +74,15 @@ static bool restore_statement(struct restore *restore)
     return loader_run(restore->loader, restore->line, statement);
 }
 
-static bool restore_reservation(struct restore *restore, struct slice line)
+/* Reserving no ids tells how far they have gone. */
+static bool restore_reservation(struct restore *restore)
 {
-    buffer_clear(&restore->text);
-    buffer_printf(&restore->text, "{\"reserve\":%.*s}", SLICE_PRINTF(line));
-    if (restore->text.failed) return report_no_memory();
-    return loader_run_batch(restore->loader, restore->line, buffer_slice(&restore->text));
+    struct slice kind = buffer_slice(&restore->key);
+    uint64_t wanted, last;
+    return read_number(restore, RESERVED, INT64_MAX, &wanted) &&
+           loader_reserve(restore->loader, restore->line, kind, 0, &last) &&
+           (last >= wanted ||
+            loader_reserve(restore->loader, restore->line, kind, wanted - last, &last));
 }
 
 static bool restore_value(struct restore *restore)
@@ -102,11 +105,11 @@ static bool restore_value(struct restore *restore)
     return loader_store(restore->loader, &row);
 }
 
-static bool restore_line(struct restore *restore, struct slice line)
+static bool restore_line(struct restore *restore)
 {
     if (restore->fields[GQL].size) return restore_statement(restore);
-    if (restore->fields[RESERVED].size) return restore_reservation(restore, line);
-    return read_text(restore, KEY, &restore->key) && restore_value(restore);
+    if (!read_text(restore, KEY, &restore->key)) return false;
+    return restore->fields[RESERVED].size ? restore_reservation(restore) : restore_value(restore);
 }
 
 static bool check_end(struct restore *restore, struct source *lines, uint64_t count)
@@ -130,7 +133,7 @@ static bool restore_lines(struct restore *restore, struct source *lines)
     for (uint64_t count = 1; (result = lines->next(lines, &line)) == READ_ROW; count++) {
         if (!split(restore, &line)) return false;
         if (restore->fields[END].size) return check_end(restore, lines, count);
-        if (!restore_line(restore, line.value)) return false;
+        if (!restore_line(restore)) return false;
     }
     return result == READ_END &&
            input_fault(restore->input, restore->line, "the export is truncated after this line");

@@ -27,12 +27,6 @@ static inline struct slice text_trim(struct slice text)
     return text_skip_spaces(text);
 }
 
-static inline struct slice text_skip_byte_order_mark(struct slice text)
-{
-    while (text_take(&text, SLICE("\ufeff"))) continue;
-    return text;
-}
-
 /* Removes the first word, and the spaces around it. Empty when there is none. */
 static inline struct slice text_take_word(struct slice *text)
 {
@@ -59,6 +53,12 @@ static inline bool text_take(struct slice *text, struct slice start)
     bool found = slice_starts_with(*text, start);
     if (found) *text = slice_skip(*text, start.size);
     return found;
+}
+
+static inline struct slice text_skip_byte_order_mark(struct slice text)
+{
+    while (text_take(&text, SLICE("\ufeff"))) continue;
+    return text;
 }
 
 static inline struct slice text_take_digits(struct slice *text)
