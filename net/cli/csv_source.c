@@ -80,7 +80,7 @@ static bool looks_like_data(const struct sheet *sheet)
 {
     size_t values = 0, years = 0;
     for (size_t i = 0; i < sheet->cell_count; i++) {
-        uint64_t number;
+        uint64_t number = 0;
         values += cell_is_number_or_time(sheet_cell(sheet, i));
         years += decimal_parse(sheet_cell(sheet, i), &number) && number >= 1900 && number <= 2100;
     }

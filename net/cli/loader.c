@@ -37,7 +37,9 @@ struct loader {
     struct buffer prefix; /* @@namespace */
     struct path first_id;
     struct slice kind_path; /* /Kind */
-    uint64_t next_id, ids_left, rows_expected;
+    uint64_t rows_expected, ids_left, last_id;
+    bool ids_scattered;
+    uint64_t scattered_ids[WINDOW_MAX];
 
     uint64_t sent_count, entity_count, counter_count, statement_count;
     struct row_range answered;
@@ -153,19 +155,13 @@ bool loader_drain(struct loader *loader)
     return settle(loader, 0);
 }
 
-/* Sends what is queued after a drain, and wants no error. */
-static bool call(struct loader *loader, uint64_t line, struct client_reply *reply)
-{
-    return read_reply(loader, reply) &&
-           (!client_reply_is_error(reply) || report_refusal(loader, line, reply->line));
-}
-
 bool loader_run(struct loader *loader, uint64_t line, struct slice statement)
 {
     if (!loader_drain(loader)) return false;
     struct client_reply reply;
     client_queue_gql(loader->client, slice_from_string(loader->options->namespace), statement);
-    if (!call(loader, line, &reply)) return false;
+    if (!read_reply(loader, &reply)) return false;
+    if (!reply.has_data) return report_refusal(loader, line, reply.line);
     loader->statement_count++;
     return true;
 }
@@ -182,36 +178,63 @@ static bool check_path(const struct loader *loader, uint64_t line, struct slice 
                                 SLICE_PRINTF(report_excerpt(path)));
 }
 
+static void queue_reservation(struct loader *loader, struct slice kind_path, uint64_t count)
+{
+    buffer_printf(client_requests(loader->client), "incr %.*s%.*s %" PRIu64 "\r\n",
+                  SLICE_PRINTF(loader->prefix), SLICE_PRINTF(kind_path), count);
+}
+
+static bool parse_id(const struct loader *loader, uint64_t line, struct slice reply, uint64_t *id)
+{
+    return decimal_parse(reply, id) || report_refusal(loader, line, reply);
+}
+
 bool loader_reserve(struct loader *loader, uint64_t line, struct slice kind_path, uint64_t count,
                     uint64_t *last)
 {
     if (!check_path(loader, line, kind_path) || !loader_drain(loader)) return false;
     struct client_reply reply;
-    buffer_printf(client_requests(loader->client), "incr %.*s%.*s %" PRIu64 "\r\n",
-                  SLICE_PRINTF(loader->prefix), SLICE_PRINTF(kind_path), count);
-    return call(loader, line, &reply) &&
-           (decimal_parse(reply.line, last) || report_refusal(loader, line, reply.line));
+    queue_reservation(loader, kind_path, count);
+    return read_reply(loader, &reply) && parse_id(loader, line, reply.line, last);
+}
+
+/* A kind with IDS SCATTERED refuses a block, so its ids are asked for singly, but all at once. */
+static bool reserve_scattered_ids(struct loader *loader, uint64_t line, uint64_t count)
+{
+    if (count > WINDOW_MAX) count = WINDOW_MAX;
+    for (uint64_t i = 0; i < count; i++) queue_reservation(loader, loader->kind_path, 1);
+    for (struct client_reply reply; loader->ids_left < count; loader->ids_left++)
+        if (!read_reply(loader, &reply) ||
+            !parse_id(loader, line, reply.line, &loader->scattered_ids[loader->ids_left]))
+            return false;
+    return true;
 }
 
 /* Each reservation stalls the pipeline, so they double in size. */
 static bool reserve_more_ids(struct loader *loader, uint64_t line)
 {
-    uint64_t sent = loader->sent_count, expected = loader->rows_expected, last = 0;
+    uint64_t sent = loader->sent_count, expected = loader->rows_expected;
     uint64_t count = expected > sent ? expected - sent : sent + ID_BLOCK_MIN;
-    if (!loader_reserve(loader, line, loader->kind_path, count, &last)) return false;
-    loader->next_id = last - count + 1;
+    if (!check_path(loader, line, loader->kind_path) || !loader_drain(loader)) return false;
+    struct client_reply reply;
+    queue_reservation(loader, loader->kind_path, count);
+    if (!read_reply(loader, &reply)) return false;
+
+    loader->ids_scattered = slice_starts_with(reply.line, SLICE("CLIENT_ERROR unsupported"));
+    if (loader->ids_scattered) return reserve_scattered_ids(loader, line, count);
     loader->ids_left = count;
-    return true;
+    return parse_id(loader, line, reply.line, &loader->last_id);
 }
 
 static bool append_new_id(struct loader *loader, uint64_t line, struct buffer *key)
 {
     if (!loader->ids_left && !reserve_more_ids(loader, line)) return false;
-    loader->ids_left--;
+    uint64_t left = --loader->ids_left;
+    uint64_t id = loader->ids_scattered ? loader->scattered_ids[left] : loader->last_id - left;
     char *to = buffer_reserve(key, loader->kind_path.size + 1 + DECIMAL_SIZE_MAX);
     if (!to) return report_no_memory();
     to = slice_copy(slice_copy(to, loader->kind_path), SLICE(":"));
-    buffer_end_at(key, decimal_write(to, loader->next_id++));
+    buffer_end_at(key, decimal_write(to, id));
     return true;
 }
 
@@ -274,7 +297,9 @@ static void append_count(struct buffer *out, uint64_t count, const char *one, co
 static void append_totals(struct buffer *out, const struct loader *loader)
 {
     buffer_append(out, SLICE("Stored "));
-    append_count(out, loader->entity_count, "entity", "entities");
+    /* Rows that may have replaced one another are not that many entities. */
+    bool rows = loader->options->replace && loader->options->key;
+    append_count(out, loader->entity_count, rows ? "row" : "entity", rows ? "rows" : "entities");
     if (!loader->counter_count) return;
     buffer_append(out, SLICE(" and "));
     append_count(out, loader->counter_count, "counter", "counters");

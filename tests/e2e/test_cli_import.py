@@ -135,6 +135,14 @@ def test_keys(server, client):
     assert count(client) == 7
 
 
+def test_scattered_ids(server, client):
+    client.gql("ALTER KIND P IDS SCATTERED")
+    load(server, "v\n" + "1\n" * 5000)
+    ids = stored_ids(server)
+    assert len(ids) == 5000
+    assert min(ids) > 2**40
+
+
 def test_duplicate_keys(server, tmp_path):
     path = tmp_path / "people.csv"
     path.write_text("id,name\n1,Ada\n2,Bo\n1,Cy\n4,Di\n")
@@ -144,7 +152,7 @@ def test_duplicate_keys(server, tmp_path):
     assert "Stored 2 entities: rows 1 to 3 (lines 2 to 4), except row 3 (line 4)." in done.err
     assert [row["name"] for row in stored(server).values()] == ["Ada", "Bo"]
     assert "line 2: duplicate key /P:1: it already exists" in cli(server, *words, status=1).err
-    cli(server, *words, "--replace")
+    assert cli(server, *words, "--replace").out == "Stored 4 rows.\n"
     assert [row["name"] for row in stored(server).values()] == ["Cy", "Bo", "Di"]
 
 
@@ -254,7 +262,7 @@ def fill(client):
         flags = 0 if key.startswith("#") else 5
         assert client.store(f"@@acme/{key}", value, flags=flags, exptime=3600) == "STORED"
     assert client.call("incr @@acme/Person 100").isdigit()
-    assert client.call("incr @@acme/Event 3").isdigit()
+    assert client.call("incr @@acme/Event 1").isdigit()
     return values
 
 
@@ -265,6 +273,8 @@ def test_export_imports_to_an_identical_export(server, client, target):
     assert b'"expires"' in first
     done = cli(server, "-n", target, "import", "-", stdin=first)
     assert done.out.startswith("Stored 4 entities and 1 counter.")
+    assert cli(server, "-n", target, "export").stdout == first
+    cli(server, "-n", target, "import", "-", "--replace", stdin=first)
     assert cli(server, "-n", target, "export").stdout == first
     for key, value in values.items():
         assert client.get(f"@@{target}/{key}") == value
