@@ -337,7 +337,7 @@ bool client_reply_is_error(const struct client_reply *reply)
 bool client_login(struct client *client, struct slice user, struct slice password)
 {
     /* A server that wants no login would take the password for a value, and store it. */
-    struct client_reply reply;
+    struct client_reply reply = {.line = SLICE("")};
     buffer_append(&client->requests, SLICE("version\r\n"));
     if (!client_read(client, &reply)) return false;
     if (!client_reply_is_error(&reply)) return true;

@@ -1,8 +1,8 @@
 #include "net/cli/gql.h"
 
 #include "net/cli/interrupt.h"
+#include "net/cli/next_page.h"
 #include "net/cli/output.h"
-#include "net/cli/paging.h"
 #include "net/cli/rawjson.h"
 #include "net/cli/reply.h"
 #include "net/cli/report.h"
@@ -12,7 +12,7 @@ struct run {
     struct client *client;
     struct slice namespace;
     struct output *output;
-    struct paging paging;
+    struct next_page next;
     bool more;
     struct buffer cursor, stored, text, warnings;
 };
@@ -37,11 +37,11 @@ static bool take_page(struct run *run, struct slice document)
         if (text_is(name, "\"warnings\"") && !run->warnings.size)
             buffer_append(&run->warnings, value);
         for (; text_is(name, "\"rows\"") && rawjson_next_element(&value, &row);
-             run->paging.row_count++)
+             run->next.row_count++)
             if (!output_add(run->output, row)) return false;
     }
     run->more = more && !limited;
-    run->paging.cursor = buffer_slice(&run->cursor);
+    run->next.cursor = buffer_slice(&run->cursor);
     return true;
 }
 
@@ -49,7 +49,7 @@ static bool take_page(struct run *run, struct slice document)
 static bool find_stored_query(struct run *run)
 {
     buffer_clear(&run->text);
-    if (!paging_stored_name(&run->text, run->paging.statement)) return report_no_memory();
+    if (!next_page_stored_name(&run->text, run->next.statement)) return report_no_memory();
     if (!run->text.size) return true;
     struct slice document;
     if (!ask(run, SLICE("SHOW QUERIES"), &document)) return false;
@@ -59,19 +59,19 @@ static bool find_stored_query(struct run *run)
         if (rawjson_string_equals(rawjson_member(query, "name"), buffer_slice(&run->text)))
             rawjson_append_text(&run->stored, rawjson_member(query, "statement"));
     }
-    run->paging.stored = buffer_slice(&run->stored);
+    run->next.stored = buffer_slice(&run->stored);
     return !run->stored.failed || report_no_memory();
 }
 
 static bool take_pages(struct run *run)
 {
     struct slice document;
-    if (!ask(run, run->paging.statement, &document) || !take_page(run, document)) return false;
+    if (!ask(run, run->next.statement, &document) || !take_page(run, document)) return false;
     if (run->more && !find_stored_query(run)) return false;
     while (run->more) {
         if (interrupt_pending()) return report_failure("interrupted");
         buffer_clear(&run->text);
-        if (run->cursor.failed || !paging_next_statement(&run->text, &run->paging))
+        if (run->cursor.failed || !next_page_statement(&run->text, &run->next))
             return report_no_memory();
         if (!ask(run, buffer_slice(&run->text), &document) || !take_page(run, document))
             return false;
@@ -96,7 +96,7 @@ bool gql_run(struct client *client, struct slice namespace, struct slice stateme
         .client = client,
         .namespace = namespace,
         .output = output_new(format),
-        .paging.statement = statement,
+        .next.statement = statement,
     };
     bool changes_schema = text_is_among(text_take_word(&statement), "CREATE ALTER DROP");
     bool ok = run.output && take_pages(&run) &&

@@ -1,4 +1,4 @@
-#include "net/cli/paging.h"
+#include "net/cli/next_page.h"
 
 #include <inttypes.h>
 
@@ -72,53 +72,53 @@ static void append_limit(struct buffer *out, struct arena *arena, const struct p
 }
 
 static void write_next_statement(struct buffer *out, struct arena *arena,
-                                 const struct paging *paging)
+                                 const struct next_page *page)
 {
-    struct parts parts = split(arena, paging->statement);
-    if (!parts.limit.size && paging->stored.size) parts.limit = split(arena, paging->stored).limit;
+    struct parts parts = split(arena, page->statement);
+    if (!parts.limit.size && page->stored.size) parts.limit = split(arena, page->stored).limit;
     buffer_append(out, parts.head);
-    if (parts.limit.size) append_limit(out, arena, &parts, paging->row_count);
+    if (parts.limit.size) append_limit(out, arena, &parts, page->row_count);
     buffer_printf(out, " OFFSET @kindling_page%s USING {\"kindling_page\":%.*s",
-                  parts.allow_scan ? " ALLOW SCAN" : "", SLICE_PRINTF(paging->cursor));
+                  parts.allow_scan ? " ALLOW SCAN" : "", SLICE_PRINTF(page->cursor));
     for (struct slice name, value; rawjson_next_member(&parts.bindings, &name, &value);)
         buffer_printf(out, ",%.*s:%.*s", SLICE_PRINTF(name), SLICE_PRINTF(value));
     buffer_append_byte(out, '}');
 }
 
-static void write_stored_name(struct buffer *out, struct arena *arena, const struct paging *paging)
+static void write_stored_name(struct buffer *out, struct arena *arena, const struct next_page *page)
 {
     struct lexer lexer;
-    lexer_init(&lexer, arena, paging->statement);
+    lexer_init(&lexer, arena, page->statement);
     if (lexer_accept(&lexer, "RUN")) buffer_append(out, lexer_loose_name(&lexer, "a name"));
 }
 
-typedef void writer(struct buffer *, struct arena *, const struct paging *);
+typedef void writer(struct buffer *, struct arena *, const struct next_page *);
 
 static bool write_or_escape(writer *write, struct buffer *out, struct arena *arena,
-                            const struct paging *paging)
+                            const struct next_page *page)
 {
     if (setjmp(arena->escape)) return false;
-    write(out, arena, paging);
+    write(out, arena, page);
     return !out->failed;
 }
 
-static bool write_in_arena(writer *write, struct buffer *out, const struct paging *paging)
+static bool write_in_arena(writer *write, struct buffer *out, const struct next_page *page)
 {
     alignas(max_align_t) char first[256];
     struct error error;
     struct arena arena;
     arena_init(&arena, first, sizeof first, &error);
-    bool ok = write_or_escape(write, out, &arena, paging);
+    bool ok = write_or_escape(write, out, &arena, page);
     arena_free(&arena);
     return ok;
 }
 
-bool paging_next_statement(struct buffer *out, const struct paging *paging)
+bool next_page_statement(struct buffer *out, const struct next_page *page)
 {
-    return write_in_arena(write_next_statement, out, paging);
+    return write_in_arena(write_next_statement, out, page);
 }
 
-bool paging_stored_name(struct buffer *out, struct slice statement)
+bool next_page_stored_name(struct buffer *out, struct slice statement)
 {
-    return write_in_arena(write_stored_name, out, &(struct paging){.statement = statement});
+    return write_in_arena(write_stored_name, out, &(struct next_page){.statement = statement});
 }

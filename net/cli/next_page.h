@@ -3,7 +3,7 @@
 
 #include "core/base/buffer.h"
 
-struct paging {
+struct next_page {
     struct slice statement; /* As the user wrote it. */
     struct slice stored;    /* For RUN, the stored query, whose LIMIT may apply. */
     struct slice cursor;    /* As JSON. */
@@ -11,6 +11,6 @@ struct paging {
 };
 
 /* Both append, and are false if the statement cannot be read or memory runs out. */
-bool paging_next_statement(struct buffer *out, const struct paging *paging);
+bool next_page_statement(struct buffer *out, const struct next_page *page);
 /* Appends nothing unless the statement is a RUN. */
-bool paging_stored_name(struct buffer *out, struct slice statement);
+bool next_page_stored_name(struct buffer *out, struct slice statement);
