@@ -281,3 +281,35 @@ Test(transaction, an_abandoned_export_lets_go_of_everything)
         cr_assert_eq(set(NULL, "@@/#free", steps % 2 ? "1" : "2"), STATUS_OK);
     }
 }
+
+Test(transaction, an_export_has_its_documented_form_whatever_the_order_of_declaring)
+{
+    gql("CREATE QUERY every AS SELECT * FROM A", NULL);
+    gql("CREATE INDEX ON B (x, y DESC)", NULL);
+    gql("ALTER KIND A REQUIRE n INTEGER", NULL);
+    gql("ALTER KIND A EXCLUDE (z, m)", NULL);
+    cr_assert_eq(set(NULL, "@@/#b\"", "-5"), STATUS_OK);
+    cr_assert_eq(set(NULL, "@@/B:x", "{\n}"), STATUS_OK);
+    struct operation flagged = {
+        .verb = VERB_STORE, .value = SLICE("{\"r\": 0.10}"), .flags = 5, .expires = 2000};
+    cr_assert_eq(run(NULL, "@@/A:y", flagged), STATUS_OK);
+    cr_assert_eq(run(NULL, "@@/C%20c", (struct operation){.verb = VERB_ADD_TO, .delta = 7}),
+                 STATUS_OK);
+
+    struct buffer out = export_now();
+    buffer_append_byte(&out, 0);
+    cr_assert_str_eq(out.data,
+                     "{\"kindling\":1}\n"
+                     "{\"gql\":\"ALTER KIND A EXCLUDE (m)\"}\n"
+                     "{\"gql\":\"ALTER KIND A EXCLUDE (z)\"}\n"
+                     "{\"key\":\"/A:y\",\"flags\":5,\"expires\":2000,\"value\":{\"r\": 0.10}}\n"
+                     "{\"key\":\"/B:x\",\"json\":\"{\\u000a}\"}\n"
+                     "{\"key\":\"/#b\\\"\",\"total\":-5}\n"
+                     "{\"key\":\"/C%20c\",\"reserved\":7}\n"
+                     "{\"gql\":\"ALTER KIND A REQUIRE n INTEGER\"}\n"
+                     "{\"gql\":\"CREATE INDEX ON B (x, y DESC)\"}\n"
+                     "{\"gql\":\"CREATE QUERY every AS SELECT * FROM A\"}\n"
+                     "{\"end\":10}\n",
+                     "%s", out.data);
+    buffer_free(&out);
+}
