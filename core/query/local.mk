@@ -26,3 +26,10 @@ libcore_a_SOURCES += \
 	core/query/statement.c core/query/statement.h \
 	core/query/syntax.c core/query/syntax.h \
 	core/query/walk.c core/query/walk.h
+
+if HAVE_CRITERION
+check_PROGRAMS += tests/test-query
+tests_test_query_SOURCES = \
+	tests/core/query/statement.c
+tests_test_query_LDADD = $(core_libs) $(CRITERION_LIBS)
+endif

@@ -363,7 +363,7 @@ static void parse_select(struct parser *parser, struct select *select)
 void parse_query(struct parser *parser, struct select *select)
 {
     struct lexer *lexer = &parser->lexer;
-    if (lexer_at(lexer, "SELECT") || !lexer_accept(lexer, "AGGREGATE")) {
+    if (!lexer_accept(lexer, "AGGREGATE")) {
         parse_select(parser, select);
         return;
     }

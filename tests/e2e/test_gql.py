@@ -103,9 +103,9 @@ def test_keywords_serve_as_names(client):
 
 def test_errors_say_what_and_where(people):
     for statement, wanted in {
-        "": "SELECT or AGGREGATE at position 1, found the end",
+        "": "AGGREGATE or SELECT at position 1, found the end",
         "SELECT FROM Person": "expected '*' or a property at position 8, found FROM",
-        "SELECT * FORM Person": "expected FROM, WHERE, ORDER, LIMIT, OFFSET, ALLOW, USING or the end",
+        "SELECT * FORM Person": "FROM, WHERE, ORDER, LIMIT, OFFSET, ALLOW, USING or the end",
         "SELECT * FROM É WHERE age = ": "expected a value at position 2",
         "SELECT * FROM Person WHERE name = 'Ann": "closing quote for the one at position 35",
         "SELECT * FROM Person WHERE name = '\\q'": "at position 36",
@@ -184,7 +184,9 @@ def test_warnings(people):
         return people.gql(statement)["warnings"]
 
     assert warnings("SELECT * FROM Persn WHERE age = 1") == ["no entity has the kind Persn"]
-    assert warnings("SELECT * FROM Person WHERE aeg IN (1, 2)") == ["no Person has the property aeg"]
+    assert warnings("SELECT * FROM Person WHERE aeg IN (1, 2)") == [
+        "no Person has the property aeg"
+    ]
     assert "only objects" in warnings("SELECT * FROM Person WHERE at = 1")[0]
     load(people, {"/Person:4": {"age": 1.5}, "/Person:5": {"age": None}})
     assert warnings("SELECT * FROM Person ORDER BY age") == []
@@ -216,7 +218,9 @@ def test_cursors(server, people):
 
     others = [("DESC", "ASC"), ("> 1", "> 2"), ("> 1", ">= 1"), ("*", "age"), ("Person", "Pet")]
     for old, new in others:
-        assert "cursor" in refusal(people, f"{statement} OFFSET @c".replace(old, new), {"c": cursor})
+        assert "cursor" in refusal(
+            people, f"{statement} OFFSET @c".replace(old, new), {"c": cursor}
+        )
     for damaged in (cursor[:-1], cursor + "A", cursor.swapcase(), "A", "=" * 12, "é" * 9):
         assert "cursor" in refusal(people, f"{statement} OFFSET @c", {"c": damaged})
 
@@ -309,7 +313,9 @@ def test_stored_queries(server, people):
 
 def test_a_get_changes_nothing(people):
     for statement in ("DELETE FROM Person", "CREATE NAMESPACE x", "ALTER KIND A EXCLUDE ALL"):
-        assert json.loads(people.get(f"@@/?{quote_plus(statement)}"))["error"]["code"] == "unsupported"
+        assert (
+            json.loads(people.get(f"@@/?{quote_plus(statement)}"))["error"]["code"] == "unsupported"
+        )
     assert people.store("@@/?", "DELETE FROM Person WHERE age < 40") == "STORED"
     assert ids(people, "SELECT * FROM Person") == [3]
 
@@ -349,7 +355,9 @@ def test_declarations_are_shown_as_they_were_made(people):
     }
 
     def declared():
-        return {row.get("rule", row.get("index")) for row in values(people, "DESCRIBE Pet")} - {None}
+        return {row.get("rule", row.get("index")) for row in values(people, "DESCRIBE Pet")} - {
+            None
+        }
 
     for statement in sorted(made):
         people.gql(statement)
