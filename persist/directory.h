@@ -95,11 +95,11 @@ void directory_sweep(struct directory *directory);
 /* Reports an error after which the disk cannot be trusted. */
 void directory_break(struct directory *directory, const char *action, const char *name, int err);
 
-#define PRINTF_LIKE(format_index) __attribute__((format(printf, format_index, format_index + 1)))
-
-PRINTF_LIKE(2) void directory_report(struct directory *directory, const char *format, ...);
+__attribute__((format(printf, 2, 3))) void directory_report(struct directory *directory,
+                                                            const char *format, ...);
 /* These fill `failure` and return false. */
-PRINTF_LIKE(2) bool directory_fail(struct directory *directory, const char *format, ...);
+__attribute__((format(printf, 2, 3))) bool directory_fail(struct directory *directory,
+                                                          const char *format, ...);
 bool directory_fail_io(struct directory *directory, const char *action, const char *name, int err);
 bool directory_fail_damage(struct directory *directory, const char *name, uint64_t offset,
                            const char *fault);

@@ -2,7 +2,7 @@
 
 #include "persist/recovery.h"
 
-const struct tuning TUNING_DEFAULT = {.backlog_max = 3 << 20,
+const struct tuning TUNING_DEFAULT = {.backlog_max = 2 << 20,
                                       .margin = 1 << 20,
                                       .log_size_min = 32 << 20,
                                       .snapshot_batch = 512 << 10};
