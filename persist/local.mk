@@ -12,3 +12,26 @@ libpersist_a_SOURCES += \
 	persist/recovery.c persist/recovery.h \
 	persist/snapshot.c persist/snapshot.h \
 	persist/clock.h persist/restore.c persist/salvage.c
+
+simulation_sources = \
+	tests/persist/sim_disk.c tests/persist/sim_disk.h \
+	tests/persist/simulation.c tests/persist/simulation.h \
+	tests/persist/workload.c tests/persist/workload.h
+
+if HAVE_CRITERION
+check_PROGRAMS += tests/test-persist
+tests_test_persist_SOURCES = $(simulation_sources) tests/persist/backup.c tests/persist/crashes.c \
+	tests/persist/damage.c tests/persist/space.c
+tests_test_persist_LDADD = $(persist_libs) $(CRITERION_LIBS)
+endif
+
+noinst_PROGRAMS += tests/crash-test
+tests_crash_test_SOURCES = $(simulation_sources) tests/persist/crash_test.c
+tests_crash_test_LDADD = $(persist_libs)
+
+CRASHES = 1000000
+.PHONY: crash-test
+crash-test: tests/crash-test$(EXEEXT)
+	tests/crash-test$(EXEEXT) $(CRASHES)
+
+EXTRA_DIST += tests/data

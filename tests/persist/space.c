@@ -1,0 +1,123 @@
+/* A disk that is full or slow, and how much of it is used. */
+#include <criterion/criterion.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "tests/persist/simulation.h"
+
+enum { VALUE_SIZE = 1000 };
+
+static struct simulation *simulation;
+
+static void start(void)
+{
+    simulation = simulation_new(rng_for_test().state);
+    simulation->disk.meanwhile = NULL;
+    cr_assert(simulation_start(simulation, DURABILITY_SYNC));
+}
+
+static void stop(void)
+{
+    simulation_free(simulation);
+}
+
+TestSuite(space, .init = start, .fini = stop, .timeout = 120);
+
+static void ignore(struct receiver *receiver, const struct view *view)
+{
+    (void)receiver;
+    (void)view;
+}
+
+static enum status run(enum verb verb, unsigned key, size_t size)
+{
+    static const char value[500000];
+    struct caller *caller = simulation->workload.caller;
+    struct operation operation = {.verb = verb, .value = {value, size}};
+    char name[16];
+    address_parse(&operation.address, (struct slice){name, (size_t)sprintf(name, "%u", key)},
+                  caller->commons->hash_seed);
+    enum status status = store_run(caller, NULL, &operation, &(struct receiver){ignore});
+    store_end_turn(caller);
+    return status;
+}
+
+/* Repeats it while it is held back, as a worker does. */
+static enum status set(unsigned key, size_t size)
+{
+    enum status status;
+    do {
+        status = run(VERB_STORE, key, size);
+        log_step(&simulation->keeper.log, simulation->now++);
+        if (status == STATUS_BUSY) compactor_step(&simulation->keeper.compactor, simulation->now);
+    } while (status == STATUS_BUSY);
+    return status;
+}
+
+Test(space, a_slow_disk_holds_writers_back)
+{
+    unsigned stored = 0;
+    while (stored < 1000 && run(VERB_STORE, stored, VALUE_SIZE) == STATUS_OK) stored++;
+    cr_assert_leq(stored, TUNING_SIMULATED.backlog_max / VALUE_SIZE + 1);
+    cr_assert_eq(run(VERB_STORE, stored, VALUE_SIZE), STATUS_BUSY);
+    cr_assert_eq(run(VERB_GET, stored, 0), STATUS_NOT_FOUND);
+    log_step(&simulation->keeper.log, simulation->now);
+    cr_assert_eq(run(VERB_STORE, stored, VALUE_SIZE), STATUS_OK);
+}
+
+Test(space, a_full_disk_refuses_writes_until_there_is_room)
+{
+    simulation->disk.capacity = sim_disk_used(&simulation->disk);
+    unsigned stored = 0;
+    while (stored < 1000 && set(stored, VALUE_SIZE) == STATUS_OK) stored++;
+    cr_assert_eq(set(stored, VALUE_SIZE), STATUS_NO_DISK);
+    cr_assert_eq(simulation->keeper.log.synced, simulation->keeper.log.appended);
+    cr_assert_eq(run(VERB_GET, stored, 0), STATUS_NOT_FOUND);
+    cr_assert_eq(run(VERB_GET, stored - 1, 0), STATUS_OK);
+
+    simulation->disk.capacity *= 10;
+    simulation_rest(simulation);
+    cr_assert_eq(run(VERB_STORE, stored, VALUE_SIZE), STATUS_OK);
+}
+
+Test(space, a_record_larger_than_all_buffers_is_kept_if_it_fits_the_disk)
+{
+    simulation->disk.capacity = 400000;
+    cr_assert_eq(set(1, 500000), STATUS_NO_DISK);
+    cr_assert_eq(set(2, VALUE_SIZE), STATUS_OK);
+    simulation->disk.capacity = INT64_MAX;
+    simulation_rest(simulation);
+    cr_assert_eq(set(3, 500000), STATUS_OK);
+    simulation_stop(simulation, false);
+    sim_disk_restart(&simulation->disk, true);
+    cr_assert(simulation_start(simulation, DURABILITY_SYNC));
+    cr_assert_eq(run(VERB_GET, 1, 0), STATUS_NOT_FOUND);
+    cr_assert_eq(run(VERB_GET, 3, 0), STATUS_OK);
+}
+
+/* The compactor gets a step only when writers have been stopped, which is the worst case. */
+static uint64_t peak_use_under_overwrites(void)
+{
+    uint64_t peak = 0;
+    unsigned failures = 0;
+    for (unsigned i = 0; i < 10000; i++) {
+        if (i == 0) compactor_step(&simulation->keeper.compactor, simulation->now);
+        failures += set(i % 500, VALUE_SIZE) != STATUS_OK;
+        peak = MAX(peak, sim_disk_used(&simulation->disk));
+    }
+    cr_assert_eq(failures, 0);
+    return peak;
+}
+
+Test(space, use_stays_within_seven_times_the_data)
+{
+    uint64_t peak = peak_use_under_overwrites();
+    cr_assert_lt(peak, 7 * store_data_size(simulation->store) + 32 * TUNING_SIMULATED.margin);
+    cr_assert_gt(simulation->keeper.compactor.succeeded, 3);
+}
+
+Test(space, a_small_disk_gets_snapshots_sooner)
+{
+    simulation->disk.capacity = 5 * 500 * VALUE_SIZE;
+    peak_use_under_overwrites();
+}
