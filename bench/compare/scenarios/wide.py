@@ -71,6 +71,7 @@ def commands(bench: Bench) -> None:
 def network(bench: Bench) -> None:
     data: Options = {"keys": bench.scaled(100_000)}
     crowd: Options = {"connections": bench.scaled(5000, least=100), "depth": 1}
+    crowd["seconds"] = bench.seconds * 2  # A brief run would mostly time their first requests.
     paces = {"1 connection": LONE, "64 connections": SHALLOW, "32 deep": DEEP}
     for backend in ("uring", "epoll"):
         for tls in (False, True):
