@@ -117,6 +117,20 @@ def test_statements_through_get_and_set(acme):
     assert json.loads(values[2])["error"]["code"] == "bad_gql"
 
 
+def test_statements_that_take_many_turns_keep_their_place_in_a_pipeline(acme):
+    count = 30000
+    acme.send("".join(f'ms @@acme/K:{n + 1} 13 q\r\n{{"a":1,"b":2}}\r\n' for n in range(count)))
+    scan = "SELECT SUM(b) AS n FROM K WHERE a > 0 ALLOW SCAN"
+    key = f"@@acme/?{quote_plus(scan)}"
+    acme.send(f"gql acme/ {scan}\r\nget {key} @@acme/K:1 {key}\r\nincr @@acme/#c 1\r\n")
+    results = [acme.block(int(acme.line().split()[-1])) for _ in range(4)]
+    assert results.pop(2) == b'{"a":1,"b":2}'
+    assert [json.loads(result)["rows"][0]["value"]["n"] for result in results] == [2 * count] * 3
+    assert [acme.line(), acme.line()] == ["END", "1"]
+    assert acme.store("@@acme/?", "DELETE FROM K") == "STORED"
+    assert acme.keys("SELECT __key__ FROM K", "acme") == []
+
+
 def test_get_runs_no_statement_that_changes(acme):
     assert set(query(acme, "DROP NAMESPACE acme")) == {"error"}
     assert query(acme, "SELECT * FROM K")["rows"] == []
