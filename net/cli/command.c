@@ -105,7 +105,8 @@ static bool queue_request(struct buffer *requests, struct slice line)
 
     queue_verb(requests, verb);
     bool meta = text_is_among(verb, META_COMMANDS);
-    if (line.size && (meta || text_is(verb, "delete"))) queue_word(requests, text_take_word(&line));
+    if (line.size && (meta || text_is_among(verb, "delete touch incr decr")))
+        queue_word(requests, text_take_word(&line));
     bool only_keys = text_is_among(verb, "get gets gat gats");
     queue_arguments(requests, line, only_keys ? "" : meta ? "q" : "noreply");
     return true;

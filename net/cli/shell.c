@@ -170,6 +170,14 @@ static bool run_script(struct shell *shell)
     return ok;
 }
 
+/* It may be the first line of a paste, with its WHERE still to come. */
+static bool is_unfinished_delete(struct slice statement)
+{
+    return text_is(text_take_word(&statement), "DELETE") &&
+           text_is(text_take_word(&statement), "FROM") && !text_contains(statement, ';') &&
+           text_take_word(&statement).size && !statement.size;
+}
+
 static bool run_prompt(struct shell *shell)
 {
     struct editor *editor = editor_new(shell->client, &shell->namespace);
@@ -178,7 +186,10 @@ static bool run_prompt(struct shell *shell)
     while (!shell->quitting && !client_error(shell->client)) {
         interrupt_arm_keyboard();
         if (!editor_read(editor, &shell->statement)) break;
-        (void)run_statement(shell);
+        if (is_unfinished_delete(buffer_slice(&shell->statement)))
+            report_failure("to delete a whole kind, end the statement with a semicolon");
+        else
+            (void)run_statement(shell);
     }
     editor_free(editor);
     return !client_error(shell->client);

@@ -140,6 +140,13 @@ def test_failures_exit_with_a_reason(server, words, status, message):
     assert done.out == ""
 
 
+@pytest.mark.parametrize("start", [f"set {'k' * 300}", "set @@bad", "ms key Zz", "ms key Tx"])
+def test_a_refused_value_is_not_run_as_a_command(server, client, start):
+    client.store("kept", "1")
+    cli(server, f"{start} flush_all", status=1)
+    assert client.get("kept") == b"1"
+
+
 def test_a_full_disk_is_an_error(server):
     with open("/dev/full", "w") as full:
         done = subprocess.run(command(server, "stats"), stdout=full, stderr=subprocess.PIPE)
@@ -213,7 +220,7 @@ def test_stored_control_characters_never_reach_a_terminal(server, client, form):
     for statement in ("SELECT * FROM P", "get item", "export"):
         with Terminal(server, *(["--format", form] if form else []), statement) as terminal:
             shown = terminal.finish()
-        assert "[2J" in shown or "$bytes" in shown or statement == "get item"
+        assert "[2J" in shown or "$bytes" in shown
         assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", shown)
 
 
@@ -232,7 +239,9 @@ def test_prompt_completes_and_remembers(server, client, tmp_path):
     client.store("@@/Person:1", {"nickname": "Zoë", "height": 171})
     history = tmp_path / "history"
     with Terminal(server, history=history) as terminal:
-        terminal.type("DELETE FROM Person")
+        terminal.type("DELETE FROM Person\n")
+        terminal.expect("semicolon")
+        terminal.type("DELETE FROM Person;")
         terminal.expect("Person")
         os.write(terminal.master, b"\x03")
         terminal.type("oops\n")

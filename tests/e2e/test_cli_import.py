@@ -117,7 +117,7 @@ def test_faulty_sheets_store_nothing_and_name_the_cause(server, client):
         ("a,b\n1,2\nTotal,2\n", [], "line 3: the last row looks like totals"),
         ("a,b\n1.0,2\n", ["--key", "a"], 'the key "a" holds decimals'),
         ("a,b\n1,2\n,3\n", ["--key", "a"], 'line 3: the key "a" is empty'),
-        ("a,b\n1,2\n", ["--key", "A"], 'no column is named "A". The header has "a", "b"'),
+        ("a,b\n1,2\n", ["--key", "c"], 'no column is named "c". The header has "a", "b"'),
         ("a,b\n1,2\nx,3\n", ["--type", "a=int"], 'line 3: "x" in column "a" is not of type'),
     ]:
         done = load(server, text, *options, status=1)
@@ -260,7 +260,8 @@ def fill(client):
     }
     for key, value in values.items():
         flags = 0 if key.startswith("#") else 5
-        assert client.store(f"@@acme/{key}", value, flags=flags, exptime=3600) == "STORED"
+        exptime = 3600 if key in ("Person:'13'", "#views") else 0
+        assert client.store(f"@@acme/{key}", value, flags=flags, exptime=exptime) == "STORED"
     assert client.call("incr @@acme/Person 100").isdigit()
     assert client.call("incr @@acme/Event 1").isdigit()
     return values
