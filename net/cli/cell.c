@@ -12,7 +12,7 @@
 enum {
     NUMBER_SIZE_MAX = 64,
     DOUBLE_EXACT_DIGITS = 15,
-    FRACTION_DIGITS_MAX = 9,
+    FRACTION_DIGITS_MAX = 6,
     CENTURY_PIVOT = 69, /* As in POSIX: 68 is 2068, and 69 is 1969. */
 };
 
@@ -216,7 +216,17 @@ static bool take_time_of_day(struct slice *text, struct moment *moment)
         moment->hour = moment->hour % 12 + (text_is(half, "pm") ? 12 : 0);
         *text = text_skip_spaces(slice_skip(*text, 2));
     }
-    return moment->fraction.size <= FRACTION_DIGITS_MAX;
+    return true;
+}
+
+/* The server keeps microseconds. False if that loses something. */
+static bool shorten_fraction(struct slice *fraction)
+{
+    struct slice kept = slice_head(*fraction, FRACTION_DIGITS_MAX);
+    struct slice lost = slice_skip(*fraction, kept.size);
+    *fraction = kept;
+    while (text_take_any(&lost, "0")) continue;
+    return !lost.size;
 }
 
 static bool parse_zone(struct slice text, struct moment *moment)
@@ -234,8 +244,9 @@ static bool parse_moment(struct slice text, bool day_first, bool asked, struct m
     *moment = (struct moment){0};
     if (!take_spelled_date(&text, moment) && !take_date(&text, day_first, asked, moment))
         return false;
-    return !text.size || (text_take_any(&text, "T ") && take_time_of_day(&text, moment) &&
-                          parse_zone(text, moment));
+    return !text.size ||
+           (text_take_any(&text, "T ") && take_time_of_day(&text, moment) &&
+            (shorten_fraction(&moment->fraction) || asked) && parse_zone(text, moment));
 }
 
 /* Several times faster than printf, which would cost more than all the rest of a row. */
@@ -252,7 +263,7 @@ static bool read_time(struct buffer *out, struct slice text, bool day_first, boo
     if (!parse_moment(text, day_first, asked, &moment)) return false;
     if (!out) return true;
 
-    char json[sizeof "{\"$time\":\"2026-01-02T03:04:05.123456789+01:00\"}"];
+    char json[sizeof "{\"$time\":\"2026-01-02T03:04:05.123456+01:00\"}"];
     char *to = write_field(stpcpy(json, "{\"$time\":\""), moment.year / 100, "");
     to = write_field(to, moment.year % 100, "-");
     to = write_field(to, moment.month, "-");

@@ -86,8 +86,7 @@ static bool import(struct client *client, const struct options *options, struct 
     bool restoring = false;
     struct source *source = open_source(input, options, &restoring);
     if (!source) return false;
-    bool ok = restoring ? restore_run(loader, source, input, options->namespace)
-                        : store_rows(loader, source);
+    bool ok = restoring ? restore_run(loader, source, input, options) : store_rows(loader, source);
     ok &= loader_drain(loader);
     if (client_error(client)) ok = report_failure("%s", client_error(client));
     const struct duplicate *duplicate = loader_duplicate(loader);

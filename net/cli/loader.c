@@ -12,8 +12,8 @@
 #include "net/cli/report.h"
 
 enum {
-    WINDOW_MAX = 4096, /* Rows in flight: enough to keep the server busy through a slow sync. */
-    WINDOW_SHARE = 8,  /* It opens by one for this many stored, so a bad file is stopped early. */
+    WINDOW_MAX = 16384, /* Rows in flight: enough to keep the server busy through a slow sync. */
+    WINDOW_SHARE = 4,   /* It opens by one for this many stored, so a bad file is stopped early. */
     SEND_SIZE = 32 * 1024,
     ID_BLOCK_MIN = 64,
     REFUSALS_SHOWN = 5,

@@ -13,9 +13,10 @@ enum field { KEY, VALUE, JSON, TOTAL, FLAGS, EXPIRES, RESERVED, GQL, END, FIELD_
 struct restore {
     struct loader *loader;
     const struct input *input;
+    const struct options *options;
     uint64_t line;
     struct slice fields[FIELD_COUNT]; /* Of that line, as JSON. */
-    struct buffer key, text;
+    struct buffer key, text, statement;
     uint64_t expired_count;
 };
 
@@ -65,13 +66,32 @@ static bool read_number(struct restore *restore, enum field field, uint64_t max,
     return !text.size || (decimal_parse(text, number) && *number <= max) || fail_damaged(restore);
 }
 
-/* A file from elsewhere must not be able to drop a namespace. */
+static bool run(struct restore *restore, const char *start, struct slice rest)
+{
+    buffer_clear(&restore->statement);
+    buffer_printf(&restore->statement, "%s %.*s", start, SLICE_PRINTF(rest));
+    if (restore->statement.failed) return report_no_memory();
+    return loader_run(restore->loader, restore->line, buffer_slice(&restore->statement));
+}
+
+/* `definition` is: name AS SELECT ... */
+static bool restore_query(struct restore *restore, struct slice definition)
+{
+    const char *as = memmem(definition.data, definition.size, " AS ", strlen(" AS "));
+    if (!as) return fail_damaged(restore);
+    struct slice name = slice_head(definition, (size_t)(as - definition.data));
+    return (!restore->options->replace || run(restore, "DROP QUERY IF EXISTS", name)) &&
+           run(restore, "CREATE QUERY", definition);
+}
+
+/* Only these forms run, so a file from elsewhere cannot drop a namespace. */
 static bool restore_statement(struct restore *restore)
 {
     if (!read_text(restore, GQL, &restore->text)) return false;
-    struct slice statement = buffer_slice(&restore->text), rest = statement;
-    if (!text_is_among(text_take_word(&rest), "CREATE ALTER")) return fail_damaged(restore);
-    return loader_run(restore->loader, restore->line, statement);
+    struct slice rest = buffer_slice(&restore->text);
+    if (text_take(&rest, SLICE("CREATE QUERY "))) return restore_query(restore, rest);
+    if (text_take(&rest, SLICE("CREATE "))) return run(restore, "CREATE IF NOT EXISTS", rest);
+    return text_take(&rest, SLICE("ALTER ")) ? run(restore, "ALTER", rest) : fail_damaged(restore);
 }
 
 /* Reserving no ids tells how far they have gone. */
@@ -139,29 +159,27 @@ static bool restore_lines(struct restore *restore, struct source *lines)
            input_fault(restore->input, restore->line, "the export is truncated after this line");
 }
 
-static bool begin(struct restore *restore, struct source *lines, const char *namespace)
+static bool begin(struct restore *restore, struct source *lines)
 {
     struct row header;
     if (lines->next(lines, &header) != READ_ROW) return false;
     restore->line = header.line;
     if (!slice_equal(rawjson_member(header.value, "kindling"), SLICE("1")))
         return input_fault(restore->input, header.line, "this export needs a newer kindling-cli");
-    if (!*namespace) return true;
-    buffer_printf(&restore->text, "CREATE NAMESPACE IF NOT EXISTS `%s`", namespace);
-    return restore->text.failed
-               ? report_no_memory()
-               : loader_run(restore->loader, header.line, buffer_slice(&restore->text));
+    struct slice namespace = slice_from_string(restore->options->namespace);
+    return !namespace.size || run(restore, "CREATE IF NOT EXISTS NAMESPACE", namespace);
 }
 
 bool restore_run(struct loader *loader, struct source *lines, const struct input *input,
-                 const char *namespace)
+                 const struct options *options)
 {
-    struct restore restore = {.loader = loader, .input = input};
-    bool ok = begin(&restore, lines, namespace) && restore_lines(&restore, lines);
+    struct restore restore = {.loader = loader, .input = input, .options = options};
+    bool ok = begin(&restore, lines) && restore_lines(&restore, lines);
     if (restore.expired_count)
         report_note("Left out %" PRIu64 " %s that expired since the export.", restore.expired_count,
                     plural(restore.expired_count, "key", "keys"));
     buffer_free(&restore.key);
     buffer_free(&restore.text);
+    buffer_free(&restore.statement);
     return ok;
 }

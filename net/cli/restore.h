@@ -7,4 +7,4 @@
 bool restore_recognizes(struct slice start);
 /* Creates the namespace if need be. `lines` gives the export's objects. False after reporting. */
 bool restore_run(struct loader *loader, struct source *lines, const struct input *input,
-                 const char *namespace);
+                 const struct options *options);

@@ -220,7 +220,7 @@ def test_stored_control_characters_never_reach_a_terminal(server, client, form):
     for statement in ("SELECT * FROM P", "get item", "export"):
         with Terminal(server, *(["--format", form] if form else []), statement) as terminal:
             shown = terminal.finish()
-        assert "[2J" in shown or "$bytes" in shown
+        assert "[2J" in shown or "G1sySg" in shown  # The item, in base64.
         assert not re.search("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e]", shown)
 
 

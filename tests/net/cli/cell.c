@@ -33,6 +33,8 @@ Test(cell, readings)
         {READING_TIME_DMY, "5-jan-23", TIME("2023-01-05T00:00:00Z")},
         {READING_TIME_DMY, "March 5, 2023 9:00", TIME("2023-03-05T09:00:00Z")},
         {READING_TIME_DMY, "5 Marches 2023", NULL},
+        {READING_TIME_DMY, "2023-01-05 1:02:03.1234560", TIME("2023-01-05T01:02:03.123456Z")},
+        {READING_TIME_DMY, "2023-01-05 1:02:03.1234567", NULL},
         {READING_BOOL, "True", "true"},
         {READING_BOOL, "no", NULL},
         {READING_TIME_DMY, "29.2.2024", TIME("2024-02-29T00:00:00Z")},
