@@ -10,6 +10,7 @@ import re
 import select
 import subprocess
 import termios
+from pathlib import Path
 
 import pytest
 from harness import BUILD, TIMEOUT, as_bytes, wait_until
@@ -53,7 +54,12 @@ class Terminal:
             stdin=slave,
             stdout=slave,
             stderr=slave,
-            env={**os.environ, "TERM": "dumb", "KINDLING_HISTORY": str(history)},
+            env={
+                **os.environ,
+                "TERM": "dumb",
+                "KINDLING_HISTORY": str(history),
+                "LSAN_OPTIONS": f"suppressions={Path(__file__).with_name('libedit.supp')}",
+            },
             start_new_session=True,
             preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
         )
@@ -87,6 +93,12 @@ class Terminal:
         self.expect(prompt)
         wait_until(lambda: not termios.tcgetattr(self.master)[3] & termios.ECHO, "raw mode")
         os.write(self.master, keys.encode())
+
+    def interrupt(self):
+        """Ctrl-C, once the program is waiting for a key."""
+        status = Path(f"/proc/{self.process.pid}/status")
+        wait_until(lambda: "(sleeping)" in status.read_text(), "the program to wait")
+        os.write(self.master, b"\x03")
 
     def finish(self):
         while self.receive():
@@ -243,7 +255,7 @@ def test_prompt_completes_and_remembers(server, client, tmp_path):
         terminal.expect("semicolon")
         terminal.type("DELETE FROM Person;")
         terminal.expect("Person")
-        os.write(terminal.master, b"\x03")
+        terminal.interrupt()
         terminal.type("oops\n")
         terminal.expect("bad_gql")
         terminal.type("sel\t* fr\tPe\twh\tnick\t= 'Zoë'\n")
