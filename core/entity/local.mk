@@ -23,3 +23,18 @@ libcore_a_SOURCES += \
 	core/entity/state.h \
 	core/entity/value.c core/entity/value.h \
 	core/entity/verbs.c
+
+if HAVE_CRITERION
+check_PROGRAMS += tests/test-entity
+tests_test_entity_SOURCES = \
+	tests/core/entity/encoding.c \
+	tests/core/entity/fixture.c \
+	tests/core/entity/fixture.h \
+	tests/core/entity/model.c \
+	tests/core/entity/namespace.c
+tests_test_entity_LDADD = $(core_libs) $(CRITERION_LIBS)
+# So that the tests can make any allocation fail.
+tests_test_entity_LDFLAGS = \
+	-Wl,--wrap=memory_alloc,--wrap=memory_alloc_zeroed \
+	-Wl,--wrap=memory_alloc_aligned,--wrap=memory_resize
+endif
