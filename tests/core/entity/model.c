@@ -7,7 +7,7 @@
 #include "tests/core/entity/fixture.h"
 #include "tests/support/rng.h"
 
-TestSuite(model, .timeout = 300);
+TestSuite(model, .timeout = 120);
 
 enum { NONE = -1, WRITES_MAX = 3, FILLERS = 300, STEPS = 20000 };
 
@@ -297,8 +297,8 @@ Test(model, damaged_records_are_refused_or_harmless)
         *byte =
             (char)(rng_one_in(&world.rng, 2) ? rng_below(&world.rng, 24) : rng_next(&world.rng));
         struct fixture restored;
-        if (fixture_restore(&restored, buffer_slice(records), UINT32_MAX, false) == STATUS_OK)
-            while (store_maintain(restored.caller)) store_end_turn(restored.caller);
+        if (fixture_restore(&restored, buffer_slice(records), 2 * START_TIME, false) == STATUS_OK)
+            while (catalog_maintain(store_catalog(restored.store), restored.caller)) continue;
         else
             refused++;
         fixture_close(&restored);
