@@ -50,9 +50,9 @@ static bool add_row(struct export *export, struct slice line)
 static bool add_chunk(struct export *export, struct slice chunk)
 {
     buffer_append(&export->unfinished, chunk);
-    if (export->unfinished.failed) return report_no_memory();
+    if (export->unfinished.failed || !export->unfinished.data) return report_no_memory();
     struct slice rest = buffer_slice(&export->unfinished);
-    for (const char *end; rest.size && (end = memchr(rest.data, '\n', rest.size));) {
+    for (const char *end; (end = memchr(rest.data, '\n', rest.size));) {
         struct slice line = slice_head(rest, (size_t)(end - rest.data));
         if (!(export->output ? add_row(export, line) : output_line(line))) return false;
         rest = slice_skip(rest, line.size + 1);

@@ -61,7 +61,7 @@ static void show_progress(const struct input *input)
 static bool read_more(struct input *input, size_t size)
 {
     char *to = buffer_reserve(&input->window, size + 1);
-    if (!to) return report_no_memory();
+    if (!to || !input->window.data) return report_no_memory();
     while (size && !input->ended) {
         if (interrupt_pending()) return report_failure("interrupted");
         ssize_t got = read(input->fd, to, size);
