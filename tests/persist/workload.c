@@ -11,7 +11,7 @@ enum { FIRST_ENTITY = ITEM_KEYS, FIRST_COUNTER = ITEM_KEYS + ENTITY_KEYS, VALUE_
 
 static const char *const KEYS[KEY_COUNT] = {"a",      "b",      "c",      "d",      "e",
                                             "f",      "@@/K:1", "@@/K:2", "@@/K:3", "@@/K:4",
-                                            "@@/K:5", "@@/#x",  "@@/#y"};
+                                            "@@/K:5", "@@/#x",  "@@n/#y"};
 
 void workload_init(struct workload *workload, struct rng *rng)
 {
@@ -61,6 +61,7 @@ struct answer {
     unsigned key;
     bool reads;
     bool garbled;
+    bool no_namespace;
     uint32_t number;
     uint32_t expires;
     uint64_t version;
@@ -87,16 +88,28 @@ static enum status run(struct workload *workload, const char *key, struct operat
     answer->reads = operation.verb == VERB_GET;
     enum status status = store_run(caller, NULL, &operation, &answer->receiver);
     if (answer->garbled) workload_fail(workload, "the value of %s is garbled", key);
+    answer->no_namespace = status == STATUS_REFUSED && caller->error.code == ERROR_NO_NAMESPACE;
+    if (answer->no_namespace) return STATUS_NOT_FOUND;
     if (status == STATUS_REFUSED) workload_fail(workload, "%s: %s", key, caller->error.message);
     return status;
 }
 
-/* Indexes. */
+/* Statements. */
 
 static enum status start_statement(struct workload *workload, const char *text, struct job **job)
 {
     struct statement_request request = {.namespace = SLICE(""), .text = slice_from_string(text)};
     return statement_start(workload->caller, &request, job);
+}
+
+static enum status run_statement(struct workload *workload, const char *text, struct buffer *out)
+{
+    struct job *job;
+    enum status status = start_statement(workload, text, &job);
+    if (status != STATUS_OK) return status;
+    while ((status = job->step(job, workload->caller, out)) == STATUS_AGAIN) continue;
+    job->free(job, workload->caller);
+    return status;
 }
 
 /* Builds and drops an index, a step at a time, so that crashes fall in between. */
@@ -122,13 +135,8 @@ static void step_index_job(struct workload *workload)
 /* The rows must be the entities, by falling number. The index may be absent, but not wrong. */
 static void check_query(struct workload *workload, const struct state *state, const char *text)
 {
-    struct job *job = NULL;
     struct buffer out = {0};
-    enum status status = start_statement(workload, text, &job);
-    if (status == STATUS_OK) {
-        while ((status = job->step(job, workload->caller, &out)) == STATUS_AGAIN) continue;
-        job->free(job, workload->caller);
-    }
+    enum status status = run_statement(workload, text, &out);
     buffer_append_byte(&out, '\0');
     unsigned missing = 0;
     for (unsigned key = FIRST_ENTITY; key < FIRST_COUNTER; key++) missing += !!state->values[key];
@@ -219,6 +227,18 @@ static enum status flush(struct workload *workload, struct state *next)
     return cache_flush(store_cache(caller->store), caller, caller->now);
 }
 
+static enum status toggle_namespace(struct workload *workload, struct state *next)
+{
+    next->has_namespace = !next->has_namespace;
+    next->values[KEY_COUNT - 1] = 0;
+    struct buffer out = {0};
+    enum status status = run_statement(
+        workload, next->has_namespace ? "CREATE NAMESPACE n" : "DROP NAMESPACE n", &out);
+    buffer_free(&out);
+    if (status == STATUS_REFUSED) workload_fail(workload, "%s", workload->caller->error.message);
+    return status;
+}
+
 static enum status read_key(struct workload *workload, unsigned key, const struct state *state)
 {
     struct answer answer = {.key = key};
@@ -293,7 +313,8 @@ void workload_request(struct workload *workload)
     caller->depends_on = 0;
     caller->depends_on_turn = false;
     enum status status = reads         ? read_key(workload, key, &next)
-                         : choice < 75 ? write_key(workload, key, &next, &answer)
+                         : choice < 72 ? write_key(workload, key, &next, &answer)
+                         : choice < 78 ? toggle_namespace(workload, &next)
                          : choice < 83 ? write_batch(workload, &next)
                          : choice < 85 ? flush(workload, &next)
                                        : do_background_work(workload);
@@ -343,6 +364,7 @@ struct state workload_observe(struct workload *workload)
         run(workload, KEYS[key], (struct operation){.verb = VERB_GET}, &answer);
         seen.values[key] = answer.number;
         seen.expires[key] = answer.expires;
+        seen.has_namespace = !answer.no_namespace;
     }
     check_query(workload, &seen, "SELECT __key__ FROM K ORDER BY n DESC");
     check_query(workload, &seen, "SELECT __key__ FROM K WHERE g = 1 ORDER BY n DESC");
@@ -357,7 +379,7 @@ static bool looks_like(const struct state *state, const struct state *seen, bool
         if (seen->values[key] != value || (value && seen->expires[key] != state->expires[key]))
             return false;
     }
-    return state->clock <= seen->clock;
+    return state->clock <= seen->clock && state->has_namespace == seen->has_namespace;
 }
 
 int workload_match(const struct workload *workload, const struct state *seen, unsigned first,

@@ -20,6 +20,7 @@ struct state {
     uint32_t values[KEY_COUNT]; /* 0 if absent. */
     uint32_t expires[KEY_COUNT];
     uint32_t clock;
+    uint32_t has_namespace; /* That of the last key. Not a bool, so that there is no padding. */
 };
 
 /* What a client is told once the log has settled up to `position`. */
