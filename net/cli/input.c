@@ -61,7 +61,7 @@ static void show_progress(const struct input *input)
 static bool read_more(struct input *input, size_t size)
 {
     char *to = buffer_reserve(&input->window, size + 1);
-    if (!to || !input->window.data) return report_no_memory();
+    if (!to) return report_no_memory();
     while (size && !input->ended) {
         if (interrupt_pending()) return report_failure("interrupted");
         ssize_t got = read(input->fd, to, size);
@@ -105,7 +105,8 @@ static bool refuse_other_formats(const struct input *input)
         {"\x1f\x8b", "is compressed. Pipe it through zcat, and import -"},
     };
     for (size_t i = 0; i < COUNT_OF(formats); i++)
-        if (slice_starts_with(input_pending(input), slice_from_string(formats[i].signature)))
+        if (slice_starts_with(buffer_slice(&input->window),
+                              slice_from_string(formats[i].signature)))
             return report_failure("%s %s", input->name, formats[i].complaint);
     return true;
 }
@@ -118,7 +119,7 @@ static bool begin(struct input *input)
     input->line = 1;
     if (!read_more(input, READ_SIZE)) return false;
     input->taken = input->window.size - text_skip_byte_order_mark(input_pending(input)).size;
-    return refuse_other_formats(input);
+    return true;
 }
 
 bool input_open(struct input *input, const char *path)
@@ -136,7 +137,7 @@ bool input_open(struct input *input, const char *path)
         input->start = lseek(input->fd, 0, SEEK_CUR);
         input->size = status.st_size;
     }
-    return begin(input);
+    return begin(input) && refuse_other_formats(input);
 }
 
 void input_close(struct input *input)
