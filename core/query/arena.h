@@ -60,7 +60,7 @@ struct buffer *arena_buffer(struct arena *arena);
 static inline struct slice arena_read(struct arena *arena, const struct buffer *buffer)
 {
     if (buffer->failed) arena_escape(arena, STATUS_NO_MEMORY);
-    return buffer_slice(buffer);
+    return buffer->data ? buffer_slice(buffer) : SLICE("");
 }
 
 /* Replaces what the buffer holds, and returns the copy. */

@@ -207,6 +207,7 @@ static void add_key_term(struct arena *arena, struct branch *branch, const struc
 
 static void add_term(struct arena *arena, struct branch *branch, const struct term *term)
 {
+    branch->term_count++;
     if (slice_equal(term->property, KEY_PROPERTY)) {
         add_key_term(arena, branch, term);
         return;

@@ -30,6 +30,7 @@ struct filter {
 struct branch {
     struct filter *filters;
     size_t filter_count;
+    size_t term_count;
     struct filter key;     /* Has no `equals`. Its range takes in the ancestor. */
     struct slice ancestor; /* A key, or empty. */
     bool one_key;

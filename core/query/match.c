@@ -92,7 +92,7 @@ static struct position position_in(struct matcher *matcher, const struct placeme
         const struct column *column = &matcher->order->columns[i];
         struct value spare;
         struct choices choices = choices_for(matcher, placement, i, subject, &spare);
-        if (column->projected) narrow_to(&choices, values[i]);
+        if (values && column->projected) narrow_to(&choices, values[i]);
         const struct value *value = take_choice(&choices, column->descending);
         if (!value) return (struct position){0};
         bytes_append(matcher->trial, value->bytes, column->descending);
@@ -167,6 +167,11 @@ static bool expand(struct expansion *expansion, size_t index, uint64_t doubles)
 void matcher_each_row(struct matcher *matcher, const struct subject *subject, struct bound floor,
                       position_visit_fn *visit, void *context)
 {
+    if (!matcher->order->projects) {
+        struct position only = matcher_earliest(matcher, subject, NULL);
+        if (only.bytes.size && bound_precedes(floor, only.bytes)) visit(context, only);
+        return;
+    }
     struct expansion expansion = {matcher, NULL, subject, floor, visit, context, {{0}}};
     for (size_t i = 0; i < matcher->placement_count; i++) {
         expansion.placement = &matcher->placements[i];

@@ -29,7 +29,8 @@ bool branch_matches(const struct branch *branch, const struct subject *subject);
 void matcher_init(struct matcher *matcher);
 
 /* The first position that any branch gives to the subject's row, or empty bytes. Of `values`, one
- * for each column, the projected ones say which row is meant. Valid until the next call. */
+ * for each column, the projected ones say which row is meant; NULL if there are none. Valid until
+ * the next call. */
 struct position matcher_earliest(struct matcher *matcher, const struct subject *subject,
                                  const struct slice *values);
 

@@ -104,6 +104,7 @@ static bool check(struct merge *merge, struct stream *stream)
 {
     struct arena *arena = &merge->scope->arena;
     struct slice rest = stream->position;
+    if (stream->checked) scope_spend(merge->scope, stream->placement.branch->term_count);
     for (size_t i = 0; stream->checked >> i; i++) {
         struct slice bytes = take_column(merge->order, i, &rest);
         if (!(stream->checked >> i & 1)) continue;

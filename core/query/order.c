@@ -23,8 +23,7 @@ static struct column *add_column(struct arena *arena, struct order *order, struc
         arena_refuse(arena, ERROR_TOO_LARGE, "a query sorts and projects up to %d properties",
                      ORDER_COLUMNS_MAX - 1);
     if (at == order->count)
-        *ARENA_PUSH(arena, order->columns, order->count) =
-            (struct column){property, descending, false};
+        order->columns[order->count++] = (struct column){property, descending, false};
     return &order->columns[at];
 }
 
@@ -108,7 +107,9 @@ static void add_projected(struct arena *arena, struct order *order, const struct
 struct order order_for(struct arena *arena, const struct select *select,
                        const struct branches *branches)
 {
-    struct order order = {0};
+    size_t named = select->sort_count + select->distinct.count + select->projected.count;
+    struct order order = {.columns =
+                              ARENA_NEW(arena, struct column, named + 2)}; /* Lead and key. */
     add_sorts(arena, &order, select, branches);
     if (!order.count) add_lead(arena, &order, select, branches);
     order.sorted = order.count;

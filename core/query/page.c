@@ -5,7 +5,7 @@
 #include "core/query/document.h"
 #include "core/query/query.h"
 
-enum { BYTES_PER_COST = 32 };
+enum { BYTES_PER_COST = 32, ROW_SIZE_MIN = sizeof "{\"key\":\"/K:1\",\"version\":1}" };
 
 struct page {
     struct task task;
@@ -106,8 +106,8 @@ static enum status page_step(struct task *task, struct scope *scope, struct buff
     page->opened = true;
 
     enum status status;
+    struct batch batch = {0};
     do {
-        struct batch batch;
         status = fill_batch(page, scope, &batch);
         write_batch(page, scope, out, &batch);
     } while (status == STATUS_OK && !page->full);
@@ -129,6 +129,7 @@ struct task *page_open(struct scope *scope, const struct query *query)
     page->end.fingerprint = query_fingerprint(scope, query, plan);
     page->rows = rows_open(scope, plan, paging_bind(scope, query->select, page->end.fingerprint));
     page->rows->looks_beyond = true;
+    rows_expect(page->rows, PAGE_SIZE_MAX / ROW_SIZE_MIN);
     page->positions = arena_buffer(&scope->arena);
     page->last = arena_buffer(&scope->arena);
     return &page->task;

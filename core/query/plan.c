@@ -239,6 +239,7 @@ static struct plan *plan_in(struct planner *planner, struct order order, bool so
 
     for (size_t i = 0; i < branches->count; i++) {
         struct stream *stream = &plan->merge.streams[i];
+        plan->term_count += branches->items[i].term_count;
         stream->placement = plan->placements[i] = order_place(arena, &order, &branches->items[i]);
         if (sorts) stream->placement = order_place(arena, &key_order, &branches->items[i]);
         struct route *route = route_new(arena, plan->merge.order, stream);

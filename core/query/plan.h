@@ -25,6 +25,7 @@ struct plan {
     struct slice kind;
     struct order order;
     struct placement *placements; /* Of each branch, in that order. */
+    size_t term_count;            /* What it takes to match an entity against them all. */
     enum method method;
     struct merge merge;
     bool repeats; /* The merge may give one row at several positions. */

@@ -47,6 +47,12 @@ static void pass(struct rows *rows, struct slice position)
         (struct bound){arena_hold(&rows->scope->arena, rows->floor_bytes, position), true};
 }
 
+void rows_expect(struct rows *rows, uint64_t count)
+{
+    uint64_t wanted = add_saturating(rows->paging.offset + 1, count);
+    if (!rows->plan->order.distinct && wanted < rows->sorter.wanted) rows->sorter.wanted = wanted;
+}
+
 struct rows *rows_open(struct scope *scope, struct plan *plan, struct paging paging)
 {
     struct arena *arena = &scope->arena;
@@ -69,8 +75,8 @@ struct rows *rows_open(struct scope *scope, struct plan *plan, struct paging pag
                                      .placements = plan->placements,
                                      .placement_count = plan->merge.stream_count};
     if (plan->repeats || plan->method != METHOD_STREAM) matcher_init(&rows->matcher);
-    rows->sorter.wanted =
-        plan->order.distinct ? SIZE_MAX : add_saturating(paging.offset + 1, paging.limit);
+    rows->sorter.wanted = SIZE_MAX;
+    rows_expect(rows, paging.limit);
     merge_rewind(&plan->merge);
     return rows;
 }
@@ -125,7 +131,7 @@ struct subject rows_subject(struct rows *rows, struct row *row)
                       fields_parse(entity_json(row->entity), &rows->fields, scope->arena.error));
         scope_spend(scope, COST_SEEK + COST_PARSED_BYTE * row->entity->json_size);
     }
-    scope_spend(scope, COST_STEP * rows->matcher.placement_count);
+    scope_spend(scope, COST_STEP * rows->plan->term_count);
     return (struct subject){row->short_key, rows->fields};
 }
 
@@ -152,7 +158,8 @@ static bool is_earliest(struct rows *rows, struct row *row)
     struct slice values[ORDER_COLUMNS_MAX];
     if (rows->plan->order.projects) decode(rows, row->position.bytes, values);
     struct subject subject = rows_subject(rows, row);
-    struct position earliest = matcher_earliest(&rows->matcher, &subject, values);
+    struct position earliest =
+        matcher_earliest(&rows->matcher, &subject, rows->plan->order.projects ? values : NULL);
     int order = slice_compare(earliest.bytes, row->position.bytes);
     if (done && order <= 0) *done = row->entity;
     row->position.doubles = earliest.doubles;

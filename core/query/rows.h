@@ -33,6 +33,8 @@ struct rows {
 };
 
 struct rows *rows_open(struct scope *scope, struct plan *plan, struct paging paging);
+/* A hint that no more than `count` rows will be taken, so that a scan sorts no more. */
+void rows_expect(struct rows *rows, uint64_t count);
 void rows_close_all(struct scope *scope);
 /* Tells the scope's transaction what all its readers have read. */
 void rows_report_all(struct scope *scope);

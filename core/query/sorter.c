@@ -50,6 +50,10 @@ enum status sorter_take(struct sorter *sorter, struct scope *scope, const struct
     if (scope_spent(scope)) return STATUS_AGAIN;
     scope_spend(scope, COST_STEP);
     if (sorter->taken == sorter->count) return STATUS_NOT_FOUND;
+    if (sorter->taken) {
+        memory_free(sorter->heap.items[sorter->taken - 1]);
+        sorter->heap.items[sorter->taken - 1] = NULL;
+    }
     *row = (const struct row *)sorter->heap.items[sorter->taken++];
     return STATUS_OK;
 }

@@ -27,7 +27,7 @@ struct sorter {
 
 /* False if it was left out, as all that lie further on will be. */
 bool sorter_offer(struct sorter *sorter, struct scope *scope, const struct row *row);
-/* Once all is offered: lends the next row until sorter_clear. STATUS_OK, STATUS_NOT_FOUND or
+/* Once all is offered: lends the next row until the next call. STATUS_OK, STATUS_NOT_FOUND or
  * STATUS_AGAIN. */
 enum status sorter_take(struct sorter *sorter, struct scope *scope, const struct row **row);
 /* Makes it empty, and frees all that it holds. */
