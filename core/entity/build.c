@@ -106,7 +106,7 @@ static enum status fill_slice(struct build *build, struct caller *caller)
     struct changeset *changeset = changeset_begin(build->namespace, caller);
     enum status progress = walk(build, changeset);
     enum status status = progress == STATUS_AGAIN ? STATUS_OK : progress;
-    size_t growth = changeset->row_bytes.size;
+    ptrdiff_t growth = (ptrdiff_t)changeset->row_bytes.size;
     if (status == STATUS_OK && growth &&
         !(namespace_has_room(build->namespace, growth) && changeset_insert(changeset)))
         status = STATUS_NO_MEMORY;
@@ -167,7 +167,7 @@ static enum status begin_build(struct build *build, struct caller *caller)
     struct namespace *namespace = build->namespace;
     enum status status = schema_check_state(namespace, &build->change, &caller->error);
     if (status != STATUS_OK) return status;
-    if (needs_room(&build->change) && !namespace_has_room(namespace, build->record.size))
+    if (needs_room(&build->change) && !namespace_has_room(namespace, (ptrdiff_t)build->record.size))
         return STATUS_NO_MEMORY;
     if (!schema_begin(namespace, &build->draft) || !bound_walk(build)) {
         schema_abandon(namespace, &build->draft);

@@ -79,11 +79,6 @@ struct row_sink {
     struct index *index;
 };
 
-static bool rows_too_large(const struct changeset *changeset)
-{
-    return changeset->row_bytes.size - changeset->entity_rows_start > ENTITY_ROW_BYTES_MAX;
-}
-
 static bool collect_row(void *context, struct slice bytes)
 {
     const struct row_sink *sink = context;
@@ -92,9 +87,7 @@ static bool collect_row(void *context, struct slice bytes)
     buffer_append(&changeset->row_bytes, bytes);
     APPEND_STRUCT(sink->rows, row);
     if (changeset->row_bytes.size > ROW_BYTES_MAX) changeset->row_bytes.failed = true;
-    /* The old rows are there already, so only the new ones count towards the limit. */
-    if (sink->rows == &changeset->removed) changeset->entity_rows_start += bytes.size;
-    return !changeset->row_bytes.failed && !rows_too_large(changeset);
+    return !changeset->row_bytes.failed;
 }
 
 static void collect_rows(struct changeset *changeset, struct buffer *rows, struct index *index,
@@ -154,8 +147,8 @@ static void plan_declared_index(struct changeset *changeset, const struct edit *
 {
     /* Too many old rows were never in an index: they are why its build is going to fail. */
     struct edit known = *edit;
-    if (!index->ready &&
-        index_row_count(&index->shape, edit->key, edit->fields_before) > ENTITY_ROWS_MAX)
+    if (!index->ready && (index->shape.column_count > 1 || index->shape.ancestor) &&
+        !row_load_fits(index_load(&index->shape, edit->key, edit->fields_before)))
         known.fields_before = NULL;
     for (size_t i = 0; i < index->shape.column_count; i++) {
         struct slice name = index->shape.columns[i].property;
@@ -231,15 +224,6 @@ static enum status parse_fields(struct edit *edit, struct error *error)
     return status == STATUS_OK ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
-static enum status end_entity(struct changeset *changeset, struct slice key)
-{
-    if (!rows_too_large(changeset)) return has_failed(changeset) ? STATUS_NO_MEMORY : STATUS_OK;
-    return refuse(&changeset->caller->error, ERROR_TOO_LARGE,
-                  "the index rows of %s would take more than %d MiB; EXCLUDE its long strings and "
-                  "large arrays, or keep them out of declared indexes",
-                  key_quote(key).text, ENTITY_ROW_BYTES_MAX >> 20);
-}
-
 static enum status plan_edit(struct changeset *changeset, struct edit *edit)
 {
     struct error *error = &changeset->caller->error;
@@ -248,10 +232,10 @@ static enum status plan_edit(struct changeset *changeset, struct edit *edit)
     edit->kind = kind_obtain(changeset->namespace, key_last(edit->key).kind);
     if (!edit->kind) return STATUS_NO_MEMORY;
     if (edit->after)
-        status = kind_check_row_count(edit->kind, edit->key, edit->fields_after, error);
+        status =
+            kind_check_load(changeset->namespace, edit->kind, edit->key, edit->fields_after, error);
     if (status != STATUS_OK) return status;
 
-    changeset->entity_rows_start = changeset->row_bytes.size;
     if (!edit->before || !edit->after) {
         plan_index(changeset, edit, changeset->namespace->keys);
         plan_index(changeset, edit, edit->kind->keys);
@@ -266,7 +250,7 @@ static enum status plan_edit(struct changeset *changeset, struct edit *edit)
     for (const struct rule *rule = changeset->namespace->rules; rule; rule = rule->next)
         if (rule->kind == edit->kind && rule->references)
             plan_declared_index(changeset, edit, rule->references);
-    return end_entity(changeset, edit->key);
+    return has_failed(changeset) ? STATUS_NO_MEMORY : STATUS_OK;
 }
 
 static ptrdiff_t weigh_rows(const struct changeset *changeset, const struct buffer *rows)
@@ -302,9 +286,9 @@ enum status changeset_plan(struct changeset *changeset)
 enum status changeset_plan_filling(struct changeset *changeset, const struct kind *kind,
                                    struct slice key, const struct fields *fields)
 {
-    enum status status = kind_check_row_count(kind, key, fields, &changeset->caller->error);
+    enum status status =
+        kind_check_load(changeset->namespace, kind, key, fields, &changeset->caller->error);
     if (status != STATUS_OK) return status;
-    changeset->entity_rows_start = changeset->row_bytes.size;
     for (size_t i = 0; i < fields->count; i++) {
         struct index *index = kind_property(kind, fields->items[i].name)->index;
         if (index && !index->ready) collect_rows(changeset, &changeset->added, index, key, fields);
@@ -314,7 +298,7 @@ enum status changeset_plan_filling(struct changeset *changeset, const struct kin
     for (const struct rule *rule = changeset->namespace->rules; rule; rule = rule->next)
         if (!rule->ready && rule->references)
             collect_rows(changeset, &changeset->added, rule->references, key, fields);
-    return end_entity(changeset, key);
+    return has_failed(changeset) ? STATUS_NO_MEMORY : STATUS_OK;
 }
 
 /* Carrying it out. */

@@ -38,7 +38,6 @@ struct changeset {
     struct buffer row_bytes, scratch, record;
     ptrdiff_t growth; /* About how many bytes it will take, or give back. */
     size_t rows_inserted, edits_inserted;
-    size_t entity_rows_start; /* Where the bytes of the present entity's rows begin. */
     bool applied, emptied;
     /* It breaks an index or rule that is still being built, which therefore must fail. */
     bool spoils_build;

@@ -66,9 +66,7 @@ static void append_record(struct changeset *changeset, const struct counter_comm
 
 static enum status admit(const struct changeset *changeset, const struct counter_commit *counters)
 {
-    if (changeset->growth > 0 &&
-        !namespace_has_room(changeset->namespace, (size_t)changeset->growth))
-        return STATUS_NO_MEMORY;
+    if (!namespace_has_room(changeset->namespace, changeset->growth)) return STATUS_NO_MEMORY;
     bool writes = changeset->edits.size;
     for (size_t i = 0; i < counters->count; i++)
         writes |= counters->changes[i].effect != COUNTER_KEEP;
@@ -132,10 +130,11 @@ enum status changeset_commit(struct changeset *changeset, struct counter_commit 
 static enum status commit_locked(struct commit *commit, struct namespace *namespace,
                                  struct caller *caller)
 {
-    /* Rules and watchers must see all expiry first. Otherwise a write only lends a hand. */
-    enum status status = expiry_run(namespace, caller);
-    if (status != STATUS_OK && (namespace->watched || rules_exist(namespace))) return status;
-    status = commit->validate ? commit->validate(commit, namespace, caller) : STATUS_OK;
+    /* Only rules and watchers need what has expired to be removed first. */
+    bool exact = namespace->watched || rules_exist(namespace);
+    enum status status = exact ? expiry_run(namespace, caller) : STATUS_OK;
+    if (status == STATUS_OK && commit->validate)
+        status = commit->validate(commit, namespace, caller);
     if (status != STATUS_OK) return status;
 
     struct changeset *changeset = changeset_begin(namespace, caller);

@@ -80,8 +80,7 @@ static enum status reserve_in_kind(struct namespace *namespace, struct caller *c
     if (kind->scatters_ids && reservation->count > 1)
         return refuse(&caller->error, ERROR_UNSUPPORTED,
                       "the ids of this kind are SCATTERED, so reserve them one at a time");
-    if (!kind->has_reserved && !kind->entity_bytes && !namespace_has_room(namespace, 0))
-        return STATUS_NO_MEMORY;
+    if (!namespace_has_room(namespace, 0)) return STATUS_NO_MEMORY; /* For a new kind. */
     enum status status = find_free(kind, reservation, &caller->error);
     if (status != STATUS_OK) return status;
 

@@ -77,17 +77,23 @@ bool index_split_row(const struct index_shape *shape, struct slice row, struct r
     return !reader.failed && !reader.rest.size;
 }
 
-size_t index_row_count(const struct index_shape *shape, struct slice key,
-                       const struct fields *fields)
+struct row_load index_load(const struct index_shape *shape, struct slice key,
+                           const struct fields *fields)
 {
-    size_t count = !shape->ancestor;
-    for (struct key_element element; shape->ancestor && key_next(&key, &element);) count++;
+    struct row_load load = {!shape->ancestor, shape->ancestor ? 0 : key.size};
+    struct slice rest = key;
+    for (struct key_element element; shape->ancestor && key_next(&rest, &element); load.rows++)
+        load.bytes += 2 * key.size - rest.size;
     for (size_t i = 0; i < shape->column_count; i++) {
         const struct field *field = fields_find(fields, shape->columns[i].property);
-        count *= field ? field->count : 0;
-        if (count > ENTITY_ROWS_MAX) count = ENTITY_ROWS_MAX + 1;
+        if (!field || !field->count) return (struct row_load){0};
+        if (load.rows > ENTITY_ROWS_MAX) continue;
+        load.bytes *= field->count;
+        for (size_t j = 0; j < field->count; j++)
+            load.bytes += load.rows * field->values[j].bytes.size;
+        load.rows *= field->count;
     }
-    return count;
+    return load;
 }
 
 struct row_walk {
@@ -157,7 +163,7 @@ bool index_range_holds(const struct index_shape *shape, struct slice low, struct
 {
     if (!fields || (shape->kind.size && !slice_equal(shape->kind, key_last(key).kind)))
         return false;
-    if (index_row_count(shape, key, fields) > ENTITY_ROWS_MAX) return true;
+    if (!row_load_fits(index_load(shape, key, fields))) return true;
     struct slice bounds[] = {low, high};
     struct buffer scratch = {0};
     bool outside = index_each_row(shape, key, fields, &scratch, lies_outside, bounds);

@@ -57,9 +57,19 @@ struct row_parts {
 /* False if untrusted `row` is no row of this shape. */
 bool index_split_row(const struct index_shape *shape, struct slice row, struct row_parts *parts);
 
-/* How many rows an entity of the shape's kind has. Stops counting above ENTITY_ROWS_MAX. */
-size_t index_row_count(const struct index_shape *shape, struct slice key,
-                       const struct fields *fields);
+struct row_load {
+    size_t rows, bytes;
+};
+
+/* What an entity of the shape's kind would put in it, counting whole keys for short ones. Builds no
+ * row, and stops counting above ENTITY_ROWS_MAX. */
+struct row_load index_load(const struct index_shape *shape, struct slice key,
+                           const struct fields *fields);
+
+static inline bool row_load_fits(struct row_load load)
+{
+    return load.rows <= ENTITY_ROWS_MAX && load.bytes <= ENTITY_ROW_BYTES_MAX;
+}
 
 /* Is lent a row. False stops the walk. */
 typedef bool row_visit_fn(void *context, struct slice row);

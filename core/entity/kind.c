@@ -204,20 +204,36 @@ void kind_free_some(struct namespace *namespace, struct kind *kind)
     free_kind(namespace, kind);
 }
 
-enum status kind_check_row_count(const struct kind *kind, struct slice key,
-                                 const struct fields *fields, struct error *error)
+static void add_load(struct row_load *total, struct row_load load)
 {
-    size_t rows = 0, values = 0;
-    for (const struct index *index = kind->indexes; index; index = index->next)
-        rows += index_row_count(&index->shape, key, fields);
-    for (size_t i = 0; i < fields->count; i++) values += fields->items[i].count;
-    if (rows + values <= ENTITY_ROWS_MAX) return STATUS_OK;
+    total->rows += load.rows;
+    total->bytes += load.bytes;
+}
 
-    for (size_t i = 0; i < fields->count; i++)
-        if (wants_index(kind, fields->items[i].name)) rows += fields->items[i].count;
-    if (rows <= ENTITY_ROWS_MAX) return STATUS_OK;
+enum status kind_check_load(const struct namespace *namespace, const struct kind *kind,
+                            struct slice key, const struct fields *fields, struct error *error)
+{
+    struct row_load load = {0};
+    for (const struct index *index = kind->indexes; index; index = index->next)
+        add_load(&load, index_load(&index->shape, key, fields));
+    for (const struct rule *rule = namespace->rules; rule; rule = rule->next)
+        if (rule->kind == kind && rule->references)
+            load.bytes += index_load(&rule->references->shape, key, fields).bytes;
+
+    /* Nearly every entity would fit even if nothing were excluded. */
+    struct row_load most = load;
+    for (size_t i = 0; i < fields->count; i++) most.rows += fields->items[i].count;
+    most.bytes += fields->memory + most.rows * key.size;
+    if (row_load_fits(most)) return STATUS_OK;
+
+    for (size_t i = 0; i < fields->count; i++) {
+        struct index_column column = {.property = fields->items[i].name};
+        struct index_shape shape = {.column_count = 1, .columns = &column};
+        if (wants_index(kind, column.property)) add_load(&load, index_load(&shape, key, fields));
+    }
+    if (row_load_fits(load)) return STATUS_OK;
     return refuse(error, ERROR_TOO_LARGE,
-                  "%s would have more than %d index rows; EXCLUDE its large arrays, or keep them "
-                  "out of declared indexes",
-                  key_quote(key).text, ENTITY_ROWS_MAX);
+                  "%s would have more than %d index rows, or %d MiB of them; EXCLUDE its large "
+                  "arrays and long strings, or keep them out of declared indexes",
+                  key_quote(key).text, ENTITY_ROWS_MAX, ENTITY_ROW_BYTES_MAX >> 20);
 }

@@ -282,11 +282,10 @@ void namespace_publish(struct namespace *namespace)
                           memory_order_relaxed);
 }
 
-bool namespace_has_room(const struct namespace *namespace, size_t size)
+bool namespace_has_room(const struct namespace *namespace, ptrdiff_t growth)
 {
-    size_t bytes = bytes_beside_entities(namespace);
-    size_t unpublished = bytes > namespace->pinned_bytes ? bytes - namespace->pinned_bytes : 0;
-    return commons_has_room(namespace->commons, size + unpublished);
+    growth += (ptrdiff_t)(bytes_beside_entities(namespace) - namespace->pinned_bytes);
+    return growth <= 0 || commons_has_room(namespace->commons, (size_t)growth);
 }
 
 void namespace_append(struct namespace *namespace, struct slice record)

@@ -131,8 +131,8 @@ enum status namespace_lock_to_write(struct namespace *namespace, struct caller *
 void namespace_unlock_written(struct namespace *namespace, struct caller *caller);
 /* Makes `usage` known to the statistics and the memory budget. Unlocking does it too. */
 void namespace_publish(struct namespace *namespace);
-/* Whether `size` more bytes would fit, on top of what has not been published. */
-bool namespace_has_room(const struct namespace *namespace, size_t size);
+/* Whether it may grow by that, on top of what has not been published. It may always shrink. */
+bool namespace_has_room(const struct namespace *namespace, ptrdiff_t growth);
 void namespace_append(struct namespace *namespace, struct slice record);
 
 uint64_t namespace_hash(const struct namespace *namespace, struct slice key);
@@ -167,9 +167,9 @@ bool kind_match_indexes(struct namespace *namespace, struct kind *kind);
  */
 bool kind_declare_indexing(struct namespace *namespace, struct kind *kind,
                            const struct schema_change *change);
-/* Refuses an entity that would have too many index rows. */
-enum status kind_check_row_count(const struct kind *kind, struct slice key,
-                                 const struct fields *fields, struct error *error);
+/* Refuses an entity whose index rows would be too many or too large. */
+enum status kind_check_load(const struct namespace *namespace, const struct kind *kind,
+                            struct slice key, const struct fields *fields, struct error *error);
 
 /* ids.c */
 

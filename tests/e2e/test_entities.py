@@ -91,6 +91,16 @@ def test_limits(client):
     assert client.store("@@/Cube:1", {"x": edge, "y": edge, "z": edge}).startswith(too_large)
 
 
+def test_index_bytes_are_limited_over_all_indexes(server, client):
+    wide = {"s": "x" * 200_000, "a": list(range(100)), "b": list(range(100))}
+    client.gql("CREATE INDEX ON K (s, a)")
+    assert client.store("@@/K:1", wide) == "STORED"
+    with pytest.raises(Refused, match="too_large: /K:1 "):
+        client.gql("CREATE INDEX ON K (s, b)")
+    with server.crash_and_restart().connect() as again:
+        assert again.call("delete @@/K:1") == "DELETED"
+
+
 def test_long_strings_are_exact(client):
     stem = "x" * 300_000
     for number, tail in enumerate("ba", 1):

@@ -242,7 +242,7 @@ Test(encoding, rows_come_in_order_for_each_ancestor_and_embedded_value)
     cr_assert(index_each_row(&shape, buffer_slice(&key), fields, &scratch, describe_row, &rows));
     cr_assert(
         slice_equal(buffer_slice(&rows.text), SLICE("/A:1 2.0;/A:1 1;/A:1/B:2 2.0;/A:1/B:2 1;")));
-    cr_assert_eq(index_row_count(&shape, buffer_slice(&key), fields), 4);
+    cr_assert_eq(index_load(&shape, buffer_slice(&key), fields).rows, 4);
     buffer_free(&rows.text);
     buffer_free(&scratch);
     buffer_free(&key);
