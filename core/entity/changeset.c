@@ -328,11 +328,6 @@ static void prefetch_rows(const struct changeset *changeset, const struct buffer
     skiplist_prefetch(targets, (size_t)(end - targets));
 }
 
-static bool is_new(const struct edit *edit)
-{
-    return !edit->before && !edit->after->version;
-}
-
 bool changeset_insert(struct changeset *changeset)
 {
     struct namespace *namespace = changeset->namespace;
@@ -346,7 +341,7 @@ bool changeset_insert(struct changeset *changeset)
     for (; changeset->edits_inserted < changeset_edit_count(changeset);
          changeset->edits_inserted++) {
         const struct edit *edit = &changeset_edits(changeset)[changeset->edits_inserted];
-        if (is_new(edit) && !table_insert(&namespace->entities, edit->hash, edit->after))
+        if (!edit->before && !table_insert(&namespace->entities, edit->hash, edit->after))
             return false;
     }
     return true;
@@ -360,7 +355,7 @@ static void undo_insert(struct changeset *changeset)
     }
     for (size_t i = 0; i < changeset->edits_inserted; i++) {
         const struct edit *edit = &changeset_edits(changeset)[i];
-        if (is_new(edit)) table_remove(&changeset->namespace->entities, edit->hash, edit->after);
+        if (!edit->before) table_remove(&changeset->namespace->entities, edit->hash, edit->after);
     }
 }
 
@@ -410,7 +405,7 @@ void changeset_apply(struct changeset *changeset)
     for (size_t i = 0; i < changeset_edit_count(changeset); i++) {
         const struct edit *edit = &changeset_edits(changeset)[i];
         apply_edit(namespace, edit);
-        changeset->emptied |= !skiplist_count(edit->kind->keys->rows);
+        changeset->emptied |= !edit->kind->entity_bytes;
         timed |= (edit->before && edit->before->expires) || (edit->after && edit->after->expires);
     }
     if (timed) expiry_find_next(namespace);

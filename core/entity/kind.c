@@ -62,9 +62,8 @@ struct kind *kind_obtain(struct namespace *namespace, struct slice name)
 
 void kind_tidy(struct namespace *namespace, struct kind *kind)
 {
-    if (kind && !skiplist_count(kind->keys->rows) && !kind->properties && !kind->indexes &&
-        !kind->excludes_all && !kind->scatters_ids && !kind->rule_count && !kind->has_reserved &&
-        !kind->pending)
+    if (kind && !kind->entity_bytes && !kind->properties && !kind->indexes && !kind->excludes_all &&
+        !kind->scatters_ids && !kind->rule_count && !kind->has_reserved && !kind->pending)
         kind_free_some(namespace, kind);
 }
 

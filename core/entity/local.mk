@@ -13,6 +13,7 @@ libcore_a_SOURCES += \
 	core/entity/json.c core/entity/json.h \
 	core/entity/key.c core/entity/key.h \
 	core/entity/kind.c core/entity/kind.h \
+	core/entity/loader.c core/entity/loader.h \
 	core/entity/namespace.c core/entity/namespace.h \
 	core/entity/records.c core/entity/records.h \
 	core/entity/replay.c \

@@ -1,8 +1,8 @@
 /* Restores namespaces from untrusted records. Until replay ends, entities are only in the table, so
  * one that was overwritten many times is parsed and indexed once. */
 #include "core/counter/counters.h"
-#include "core/entity/changeset.h"
 #include "core/entity/key.h"
+#include "core/entity/loader.h"
 #include "core/entity/records.h"
 
 /* More than clients can use up in the second that a power loss may take from the log. */
@@ -175,62 +175,6 @@ enum status catalog_replay(struct catalog *catalog, struct caller *caller, struc
     return replay_schema(namespace, caller, &reader);
 }
 
-/* Building the indexes. */
-
-enum { BATCH_ENTITIES = 64, BATCH_BYTES = 64 << 10 };
-
-static void list_entity(void *list, void *entity)
-{
-    buffer_append(list, (struct slice){(const char *)&entity, sizeof entity});
-}
-
-static enum status index_entities(struct namespace *namespace, struct caller *caller,
-                                  struct entity *const *entities, size_t count)
-{
-    struct changeset *changeset = changeset_begin(namespace, caller);
-    for (size_t i = 0; i < count; i++) changeset_add_unindexed(changeset, entities[i]);
-    enum status status = changeset_plan(changeset);
-    if (status == STATUS_OK && !changeset_insert(changeset)) status = STATUS_NO_MEMORY;
-    if (status == STATUS_OK) changeset_apply(changeset);
-    changeset_end(changeset);
-    return status;
-}
-
-/* An entity that expired with no record of its own may not fit an index that was declared since. */
-static enum status index_or_forget(struct namespace *namespace, struct caller *caller,
-                                   struct entity *entity)
-{
-    enum status status = index_entities(namespace, caller, &entity, 1);
-    if (status != STATUS_REFUSED || !has_expired(entity->expires, caller->now)) return status;
-    put(namespace, entity_key(entity), NULL);
-    return STATUS_OK;
-}
-
-static enum status index_namespace(struct namespace *namespace, struct caller *caller)
-{
-    struct buffer list = {0};
-    enum status status = STATUS_OK;
-    uint64_t cursor = 0;
-    do {
-        list.size = 0;
-        cursor = namespace_each_entity(namespace, cursor, list_entity, &list);
-        if (list.failed) status = STATUS_NO_MEMORY;
-        struct entity **entities = (struct entity **)list.data;
-        size_t count = list.size / sizeof *entities;
-        for (size_t start = 0, end = 0; status == STATUS_OK && start < count; start = end) {
-            for (size_t bytes = 0;
-                 end < count && end - start < BATCH_ENTITIES && bytes < BATCH_BYTES;)
-                bytes += entities[end++]->json_size;
-            status = index_entities(namespace, caller, entities + start, end - start);
-            if (status != STATUS_REFUSED) continue;
-            status = index_or_forget(namespace, caller, entities[start]);
-            end = start + 1;
-        }
-    } while (status == STATUS_OK && cursor);
-    buffer_free(&list);
-    return status;
-}
-
 static void skip_numbers(struct catalog *catalog)
 {
     catalog->version_floor += VERSIONS_SKIPPED;
@@ -248,7 +192,7 @@ static void skip_numbers(struct catalog *catalog)
 enum status catalog_replay_end(struct catalog *catalog, struct caller *caller, bool skip_ahead)
 {
     for (struct namespace *each = catalog->by_name; each; each = each->hh.next) {
-        enum status status = index_namespace(each, caller);
+        enum status status = loader_run(each, caller);
         namespace_publish(each);
         if (status != STATUS_OK) return status;
     }
