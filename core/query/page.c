@@ -21,7 +21,6 @@ struct batch {
     size_t count;
     struct position positions[FETCH_COUNT_MAX];
     struct slice short_keys[FETCH_COUNT_MAX];
-    const struct entity *entities[FETCH_COUNT_MAX];
 };
 
 /* Returns the status of the call that ended the batch. */
@@ -39,10 +38,6 @@ static enum status fill_batch(struct page *page, struct scope *scope, struct bat
     const char *copy = arena_read(&scope->arena, page->positions).data;
     for (size_t i = 0; i < batch->count; copy += batch->positions[i++].bytes.size)
         batch->positions[i].bytes.data = copy;
-
-    if (batch->count && !namespace_fetch(scope->namespace, scope->caller, page->rows->plan->kind,
-                                         batch->short_keys, batch->count, batch->entities))
-        arena_escape(&scope->arena, STATUS_NO_MEMORY);
     return status;
 }
 
@@ -81,10 +76,15 @@ static void write_row(struct page *page, struct buffer *out, const struct entity
 static void write_batch(struct page *page, struct scope *scope, struct buffer *out,
                         const struct batch *batch)
 {
+    const struct entity *entities[FETCH_COUNT_MAX];
+    if (batch->count && !namespace_fetch(scope->namespace, scope->caller, page->rows->plan->kind,
+                                         batch->short_keys, batch->count, entities))
+        arena_escape(&scope->arena, STATUS_NO_MEMORY);
+
     size_t written = 0;
     for (; written < batch->count; written++) {
         size_t start = out->size;
-        write_row(page, out, batch->entities[written], batch->positions[written]);
+        write_row(page, out, entities[written], batch->positions[written]);
         size_t size = arena_read(&scope->arena, out).size - start;
         page->full = page->size && page->size + size > PAGE_SIZE_MAX;
         if (page->full) {
@@ -106,8 +106,8 @@ static enum status page_step(struct task *task, struct scope *scope, struct buff
     page->opened = true;
 
     enum status status;
-    struct batch batch = {0};
     do {
+        struct batch batch;
         status = fill_batch(page, scope, &batch);
         write_batch(page, scope, out, &batch);
     } while (status == STATUS_OK && !page->full);

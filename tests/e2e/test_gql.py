@@ -159,6 +159,18 @@ def test_a_missing_index_is_named(people):
         assert people.gql(statement) == scanned
 
 
+def test_advice_spells_any_name_so_that_it_can_be_followed(client):
+    names = ["a b", "9", "a`b\\", "x\ny\t", "K.x", "é-", "a..b", "desc", "all"]
+    load(client, {"/K:1": dict.fromkeys(["z", *names], 1), "/a%20%01:1": {"y": 1, "z": 1}})
+    client.gql("ALTER KIND K EXCLUDE ALL")
+    escapes = str.maketrans({"`": "``", "\\": "\\\\", "\n": "\\n"})
+    for name in names:
+        quoted = f"`{name.translate(escapes)}`"
+        page = gql_with_advice(client, f"SELECT {quoted} FROM K WHERE z = 1")
+        assert [row["value"] for row in page["rows"]] == [{name: 1}]
+    assert gql_with_advice(client, "SELECT y FROM `a \1` WHERE z = 1")["rows"]
+
+
 def test_indexes_serve_more_than_their_own_query(people):
     for columns in ("city, age", "tags, age DESC", "name, city, __key__ DESC"):
         people.gql(f"CREATE INDEX ON Person ({columns})")
