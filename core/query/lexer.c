@@ -1,5 +1,8 @@
 #include "core/query/lexer.h"
 
+#include <ctype.h>
+#include <stdlib.h>
+
 #include "core/base/utf8.h"
 #include "core/entity/escape.h"
 
@@ -38,10 +41,20 @@ static struct token token_between(const struct lexer *lexer, enum token_type typ
     return (struct token){type, {lexer->text.data + start, end - start}, start, end};
 }
 
+/* \xHH, which spells the control bytes that an error's one line cannot hold. */
+static char unescape_hex(const struct lexer *lexer, size_t backslash)
+{
+    char digits[] = {byte_at(lexer, backslash + 2), byte_at(lexer, backslash + 3), '\0'};
+    if (digits[0] < '0' || digits[0] > '7' || !isxdigit((unsigned char)digits[1]))
+        lexer_fail_at(lexer, backslash, "expected \\x00 to \\x7f");
+    return (char)strtol(digits, NULL, 16);
+}
+
 static char unescape(const struct lexer *lexer, size_t backslash)
 {
     char c = byte_at(lexer, backslash + 1);
     switch (c) {
+    case 'x': return unescape_hex(lexer, backslash);
     case '0': return '\0';
     case 'b': return '\b';
     case 'n': return '\n';
@@ -52,7 +65,7 @@ static char unescape(const struct lexer *lexer, size_t backslash)
     case '\'':
     case '"':
     case '`': return c;
-    default: lexer_fail_at(lexer, backslash, "expected one of \\ 0 b n r t Z ' \" ` after \\");
+    default: lexer_fail_at(lexer, backslash, "expected one of \\ 0 b n r t x Z ' \" ` after \\");
     }
 }
 
@@ -80,6 +93,7 @@ static struct token scan_quoted(const struct lexer *lexer, enum token_type type,
     for (size_t at = start + 1; at < close; at++) {
         char c = byte_at(lexer, at);
         *to++ = c == '\\' ? unescape(lexer, at) : c;
+        if (c == '\\' && byte_at(lexer, at + 1) == 'x') at += 2;
         at += c == '\\' || c == quote;
     }
     token.text = (struct slice){text, to - text};

@@ -75,6 +75,7 @@ def test_spellings_of_conditions(people):
         "age NOT IN ARRAY(19, 45)": [1],
         "name = 'Cy''s' OR name = \"\\tx\"": [3],
         "name = 'Cy\\'s'": [3],
+        r"name = '\x41n\x6E'": [1],
         "`in-use` = TRUE": [1],
         "true = `in-use`": [1],
         "order = 1 ORDER BY order": [2],
@@ -109,6 +110,7 @@ def test_errors_say_what_and_where(people):
         "SELECT * FROM É WHERE age = ": "expected a value at position 2",
         "SELECT * FROM Person WHERE name = 'Ann": "closing quote for the one at position 35",
         "SELECT * FROM Person WHERE name = '\\q'": "at position 36",
+        r"SELECT * FROM Person WHERE name = '\x4'": r"\x00 to \x7f at position 36",
         "SELECT * FROM Person WHERE (age = 1": "expected AND, OR or ')' at position 36",
         "SELECT * FROM Person WHERE age = 9223372036854775808": "64 bits at position 34",
         "SELECT * FROM Person WHERE age = 1e999": "finite",
@@ -161,14 +163,14 @@ def test_a_missing_index_is_named(people):
 
 def test_advice_spells_any_name_so_that_it_can_be_followed(client):
     names = ["a b", "9", "a`b\\", "x\ny\t", "K.x", "é-", "a..b", "desc", "all"]
-    load(client, {"/K:1": dict.fromkeys(["z", *names], 1), "/a%20%01:1": {"y": 1, "z": 1}})
+    load(client, {"/K:1": dict.fromkeys(["z", *names], 1), "/a%20%00:1": {"y": 1, "z": 1}})
     client.gql("ALTER KIND K EXCLUDE ALL")
     escapes = str.maketrans({"`": "``", "\\": "\\\\", "\n": "\\n"})
     for name in names:
         quoted = f"`{name.translate(escapes)}`"
         page = gql_with_advice(client, f"SELECT {quoted} FROM K WHERE z = 1")
         assert [row["value"] for row in page["rows"]] == [{name: 1}]
-    assert gql_with_advice(client, "SELECT y FROM `a \1` WHERE z = 1")["rows"]
+    assert gql_with_advice(client, r"SELECT y FROM `a \0` WHERE z = 1")["rows"]
 
 
 def test_indexes_serve_more_than_their_own_query(people):
