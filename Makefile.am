@@ -40,3 +40,4 @@ include net/console/local.mk
 include net/cli/local.mk
 include bench/local.mk
 include tests/local.mk
+include tests/fuzz/local.mk
