@@ -8,6 +8,8 @@
 #include "core/entity/key.h"
 #include "core/entity/state.h"
 
+enum { NAMED_PROPERTIES_MAX = 1000 }; /* Each is matched against all of the kind's. */
+
 static bool concerns_query(const struct schema_change *change)
 {
     return change->action == SCHEMA_CREATE_QUERY || change->action == SCHEMA_DROP_QUERY;
@@ -87,6 +89,8 @@ static const char *fault_of(const struct schema_change *change)
                                                                         : "the query is empty";
     }
     if (!key_kind_valid(change->kind)) return "a kind is UTF-8, not empty, and fits in a key";
+    if (change->column_count > NAMED_PROPERTIES_MAX)
+        return "one statement names at most 1000 properties";
     for (size_t i = 0; i < change->column_count; i++)
         if (!is_name(change->columns[i].property))
             return "the name of a property has from 1 to 1500 bytes of UTF-8";

@@ -26,16 +26,17 @@ static bool is_bare(struct slice name)
 
 void schema_write_name(struct buffer *out, struct slice name)
 {
-    static const char special[] = "`\\\n\r\t\b\x1a", escapes[] = "`\\nrtbZ0";
     if (is_bare(name)) {
         buffer_append(out, name);
         return;
     }
     buffer_append_byte(out, '`');
     for (size_t i = 0; i < name.size; i++) {
-        const char *found = strchr(special, name.data[i]); /* It finds the terminator too. */
-        if (found) buffer_append_byte(out, '\\');
-        buffer_append_byte(out, (unsigned char)(found ? escapes[found - special] : name.data[i]));
+        unsigned char byte = (unsigned char)name.data[i];
+        if (byte < ' ' || byte == 0x7f)
+            buffer_printf(out, "\\x%02x", byte);
+        else
+            buffer_printf(out, byte == '`' || byte == '\\' ? "\\%c" : "%c", byte);
     }
     buffer_append_byte(out, '`');
 }

@@ -124,6 +124,12 @@ def test_adding_a_rule_names_an_offender_and_lasts(server, client, statement, sn
         assert_breaks(again.store("@@/P:2/K:1", offender), statement)
 
 
+def test_a_rule_is_named_by_a_statement_that_runs(client):
+    statement = r"ALTER KIND `K\x01` REQUIRE `a\`\\\x0a`.`all` INTEGER"
+    client.gql(statement)
+    assert_breaks(client.store("@@/K%01:1", {"a`\\\n": {"all": "1"}}), statement)
+
+
 def test_scattered_ids(server, client):
     client.gql("ALTER KIND K IDS SCATTERED")
     client.store(f"@@/K:{2**52}", {})
