@@ -297,6 +297,7 @@ struct key_quote key_quote(struct slice key)
     struct key_quote quote = {0};
     struct buffer text = {0};
     key_write_text(&text, key);
+    if (!text.data) return quote;
     struct slice head = slice_head(buffer_slice(&text), sizeof quote.text - sizeof "...");
     char *end = slice_copy(quote.text, head);
     if (head.size < text.size) slice_copy(end, SLICE("..."));

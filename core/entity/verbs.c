@@ -117,7 +117,7 @@ enum status entities_run(struct namespace *namespace, struct caller *caller,
 static void prefetch_hashes(struct namespace *namespace, const uint64_t *hashes, size_t count)
 {
     /* A hint is not worth waiting for a writer. */
-    if (!count || pthread_rwlock_tryrdlock(&namespace->lock)) return;
+    if (!namespace || pthread_rwlock_tryrdlock(&namespace->lock)) return;
     for (size_t i = 0; i < count; i++) table_prefetch_bucket(&namespace->entities, hashes[i]);
     for (size_t i = 0; i < count; i++) table_prefetch_entry(&namespace->entities, hashes[i]);
     namespace_unlock(namespace);

@@ -189,7 +189,7 @@ static int compare_lines(const void *left, const void *right)
 static struct buffer sort_lines(struct slice text)
 {
     struct buffer list = {0}, sorted = {0};
-    while (text.size) {
+    while (text.data && text.size) {
         const char *end = memchr(text.data, '\n', text.size);
         struct slice line = slice_head(text, (size_t)(end - text.data) + 1);
         buffer_append(&list, (struct slice){(const char *)&line, sizeof line});
