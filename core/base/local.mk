@@ -3,7 +3,8 @@ libcore_a_SOURCES += \
 	core/base/decimal.h \
 	core/base/hash.h \
 	core/base/memory.c core/base/memory.h \
-	core/base/skiplist.h \
+	core/base/skiplist.c core/base/skiplist.h \
+	core/base/skiplist_node.c core/base/skiplist_node.h \
 	core/base/slice.h \
 	core/base/spinlock.h \
 	core/base/table.c core/base/table.h \
@@ -14,4 +15,8 @@ if HAVE_CRITERION
 check_PROGRAMS += tests/test-base
 tests_test_base_SOURCES = tests/core/base/table.c
 tests_test_base_LDADD = $(core_libs) $(CRITERION_LIBS)
+
+check_PROGRAMS += tests/test-skiplist
+tests_test_skiplist_SOURCES = tests/core/base/skiplist.c
+tests_test_skiplist_LDADD = $(core_libs) $(CRITERION_LIBS)
 endif

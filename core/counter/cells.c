@@ -2,7 +2,6 @@
 
 #include <endian.h>
 
-#include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "core/base/skiplist.h"
 
@@ -10,7 +9,6 @@ enum {
     EXPIRE_SLICE_COUNTERS = 1024,
     FREE_SLICE_COUNTERS = 8 * 1024,
     OVERHEAD_USUAL = 32, /* A counter's share of a table or a list, besides its name. */
-    ALL_PARTITIONS = (1U << COUNTER_PARTITIONS) - 1,
 };
 
 struct __attribute__((packed)) expiry_row {
@@ -176,6 +174,19 @@ static void free_if_unused(struct counters *counters, struct counter_cell cell)
     account(counters, before, partition->table.memory);
 }
 
+static void announce_change(struct counters *counters, struct counter_cell cell)
+{
+    counter_partition(counters, cell.hash)->changes++;
+    if (counters->moments) counter_set_aside(counters, cell.counter);
+}
+
+uint64_t counters_stamp_locked(const struct counters *counters)
+{
+    uint64_t stamp = 1;
+    for (unsigned i = 0; i < COUNTER_PARTITIONS; i++) stamp += counters->partitions[i].changes;
+    return stamp;
+}
+
 static void set_present(struct counters *counters, struct counter *counter, bool present)
 {
     if (counter->present == present) return;
@@ -201,6 +212,7 @@ struct counter_state counter_observe(struct counters *counters, struct caller *c
     if (counter->present && has_expired(counter->expires, caller->now)) {
         uint64_t position = commons_record_clock(counters->commons, caller->now);
         if (position > counter->position) counter->position = position;
+        announce_change(counters, cell);
         set_present(counters, counter, false);
     }
     caller_depend(caller, counter->position);
@@ -210,7 +222,6 @@ struct counter_state counter_observe(struct counters *counters, struct caller *c
 enum status counter_admit(const struct counters *counters, struct counter_cell cell,
                           struct counter_state state, struct error *error)
 {
-    if (counters_frozen(counters)) return STATUS_BUSY;
     if (cell.counter || !state.present) return STATUS_OK;
     size_t size = sizeof(struct counter) + 2 * cell.name.size + OVERHEAD_USUAL;
     return commons_has_room(counters->commons, size) ? counter_check_name(cell.name, error)
@@ -234,6 +245,7 @@ void counter_assign(struct counters *counters, struct counter_cell cell, struct 
 {
     struct counter *counter = cell.counter;
     if (!counter) return;
+    announce_change(counters, cell);
     if (counter->expires != state.expires)
         edit_expiries(counters, skiplist_remove, cell, counter->expires);
     counter->total = state.total;
@@ -272,47 +284,8 @@ static void expire_first(struct counters *counters, struct caller *caller)
 bool counters_expire(struct counters *counters, struct caller *caller)
 {
     for (unsigned done = 0; done < EXPIRE_SLICE_COUNTERS; done++) {
-        uint32_t next = atomic_load_explicit(&counters->next_expiry, memory_order_relaxed);
-        if (!has_expired(next, caller->now) || counters_frozen(counters)) return false;
+        if (!counters_are_due(counters, caller)) return false;
         expire_first(counters, caller);
     }
     return true;
-}
-
-void counters_list(struct counters *counters, struct caller *caller, struct slice from,
-                   counter_visit_fn *visit, void *context)
-{
-    counter_shard_publish(caller);
-    counters_lock(counters, ALL_PARTITIONS);
-    for (unsigned i = 0; i < COUNTER_PARTITIONS; i++)
-        caller_depend(caller, counters->partitions[i].gone_position);
-    for (struct skiplist_cursor at = skiplist_seek(counters->names, from); skiplist_row(&at).size;
-         skiplist_next(&at)) {
-        struct slice name = skiplist_row(&at);
-        struct counter_state state = counter_observe(
-            counters, caller,
-            counter_find(counters, name, hash_bytes(name, counters->commons->hash_seed)));
-        if (state.present && !visit(context, name, state)) break;
-    }
-    counters_unlock(counters, ALL_PARTITIONS);
-}
-
-void counters_freeze(struct counters *counters)
-{
-    counters->freezes++;
-}
-
-bool counters_still(struct counters *counters, struct caller *caller)
-{
-    counter_shard_publish(caller);
-    bool still = true;
-    counters_lock(counters, ALL_PARTITIONS);
-    for (unsigned i = 0; i < COUNTER_PARTITIONS; i++) still &= !counters->partitions[i].borrowers;
-    counters_unlock(counters, ALL_PARTITIONS);
-    return still;
-}
-
-void counters_thaw(struct counters *counters)
-{
-    counters->freezes--;
 }

@@ -14,6 +14,7 @@
 
 enum {
     COUNTER_PARTITIONS = 16,
+    COUNTER_PARTITIONS_ALL = (1U << COUNTER_PARTITIONS) - 1,
     COUNTER_BORROWERS_MAX = UINT8_MAX,
     COUNTER_HEAD_SIZE_MAX = 1 + VARINT_SIZE_MAX,
     COUNTER_ENCODED_SIZE_MAX = 3 * VARINT_SIZE_MAX, /* Besides its name. */
@@ -31,7 +32,7 @@ struct counter {
 
 struct counter_partition {
     _Alignas(64) struct spinlock lock;
-    uint32_t borrowers;     /* Of all its counters. */
+    uint64_t changes;
     uint64_t gone_position; /* What the absence of any name depends on. */
     struct table table;
 };
@@ -40,7 +41,7 @@ struct counters {
     struct commons *commons;
     char head[COUNTER_HEAD_SIZE_MAX]; /* Of every RECORD_COUNTER. */
     uint8_t head_size;
-    atomic_uint freezes;
+    struct counter_moment *moments; /* Changes only with every partition locked. */
 
     /* Taken inside a partition's lock, so holding every partition holds this too. */
     _Alignas(64) struct spinlock lists_lock;
@@ -64,11 +65,15 @@ static inline struct counter_partition *counter_partition(struct counters *count
     return &counters->partitions[counter_partition_number(hash)];
 }
 
-/* Read it under a partition's lock, which orders it against counters_still. */
-static inline bool counters_frozen(const struct counters *counters)
+/* Whether one has reached its time and is not yet freed. Needs no lock. */
+static inline bool counters_are_due(const struct counters *counters, const struct caller *caller)
 {
-    return atomic_load_explicit(&counters->freezes, memory_order_relaxed);
+    return has_expired(atomic_load_explicit(&counters->next_expiry, memory_order_relaxed),
+                       caller->now);
 }
+
+/* counters_stamp, with every partition locked. */
+uint64_t counters_stamp_locked(const struct counters *counters);
 
 /* One bit for each partition. */
 void counters_lock(struct counters *counters, uint32_t partitions);
@@ -96,8 +101,7 @@ struct counter_cell counter_find(struct counters *counters, struct slice name, u
 /* The state at the caller's time, on which the caller then depends. */
 struct counter_state counter_observe(struct counters *counters, struct caller *caller,
                                      struct counter_cell cell);
-/* Whether a client may give the counter `state` now: a freeze, the memory limit or a new counter's
- * name may forbid it. */
+/* Refuses a new counter for its name, or for the memory limit. */
 enum status counter_admit(const struct counters *counters, struct counter_cell cell,
                           struct counter_state state, struct error *error);
 /* False when out of memory. Needless if the counter exists and its expiry stays or ends. */
@@ -108,6 +112,9 @@ void counter_assign(struct counters *counters, struct counter_cell cell, struct 
                     uint64_t position);
 void counter_cancel(struct counters *counters, struct counter_cell cell,
                     struct counter_state state);
+
+/* Shows the open moments a counter that is about to change. */
+void counter_set_aside(struct counters *counters, const struct counter *counter);
 
 /* Appends a counter as records hold it. */
 void counter_encode(struct buffer *out, struct slice name, struct counter_state state);

@@ -68,9 +68,9 @@ enum status counter_commit_prepare(struct counter_commit *commit, struct counter
                                    struct caller *caller)
 {
     commit->counters = counters;
-    commit->locked = 0;
+    commit->locked = commit->stamp ? COUNTER_PARTITIONS_ALL : 0;
     commit->record = (struct buffer){0};
-    if (!commit->count) return STATUS_OK;
+    if (!commit->count && !commit->stamp) return STATUS_OK;
 
     counter_shard_publish(caller);
     for (size_t i = 0; i < commit->count; i++) {
@@ -79,6 +79,11 @@ enum status counter_commit_prepare(struct counter_commit *commit, struct counter
         commit->locked |= 1U << counter_partition_number(change->hash);
     }
     counters_lock(counters, commit->locked);
+    if (commit->stamp &&
+        (commit->stamp != counters_stamp_locked(counters) || counters_are_due(counters, caller))) {
+        finish(commit);
+        return STATUS_EXISTS;
+    }
     for (size_t i = 0; i < commit->count; i++) {
         enum status status = plan(&commit->changes[i], counters, caller);
         if (status == STATUS_OK) status = reserve(commit, &commit->changes[i], &caller->error);

@@ -42,6 +42,7 @@ bool counter_change_add(const struct counter_change *change, struct counter_stat
 struct counter_commit {
     struct counter_change *changes; /* Each for a different name. */
     size_t count;
+    uint64_t stamp; /* Unless it is 0, what counters_stamp must still be. */
     /* From prepare until apply or cancel: the new states, for counters_replay. Empty if none. */
     struct buffer record;
 
@@ -49,7 +50,7 @@ struct counter_commit {
     uint32_t locked;
 };
 
-/* STATUS_EXISTS if a check fails; else STATUS_OK, STATUS_BUSY, STATUS_NO_MEMORY or a refusal. Only
+/* STATUS_EXISTS if a check fails; else STATUS_OK, STATUS_NO_MEMORY or a refusal. Only
  * STATUS_OK leaves anything to cancel. It does not ask commons_admit. */
 enum status counter_commit_prepare(struct counter_commit *commit, struct counters *counters,
                                    struct caller *caller);

@@ -71,7 +71,6 @@ static void publish(struct caller *caller, struct sum *sum)
     uint64_t position = counter_log(counters, cell.name, state);
     if (position > caller->shard->position) caller->shard->position = position;
     cell.counter->borrowers--;
-    partition->borrowers--;
     counter_assign(counters, cell, state, position);
     spinlock_unlock(&partition->lock);
     sum->sighting->sum = 0;
@@ -149,11 +148,10 @@ static struct sum *borrow(struct counters *counters, struct caller *caller,
                         .cell = cell,
                         .seen = counter_observe(counters, caller, cell),
                         .sighting = sighting};
-    bool borrowed = sum->seen.present && !counters_frozen(counters) &&
-                    cell.counter->borrowers < COUNTER_BORROWERS_MAX && suits_sum(sum, operation);
+    bool borrowed = sum->seen.present && cell.counter->borrowers < COUNTER_BORROWERS_MAX &&
+                    suits_sum(sum, operation);
     if (borrowed) {
         cell.counter->borrowers++;
-        partition->borrowers++;
         sum->cell.name = counter_name(cell.counter);
         sighting->sum = (uint8_t)++shard->sum_count;
     }

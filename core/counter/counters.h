@@ -38,19 +38,6 @@ enum status counters_run(struct counters *counters, struct caller *caller,
 struct counter_state counters_read(struct counters *counters, struct caller *caller,
                                    struct slice name);
 
-/* Runs under the counters' locks. `name` is lent for the call. False stops the listing. */
-typedef bool counter_visit_fn(void *context, struct slice name, struct counter_state state);
-/* Visits the counters at or after `from`, in the byte order of their names and all at one moment.
- * Every user of these counters spins meanwhile, so stop within a few thousand. */
-void counters_list(struct counters *counters, struct caller *caller, struct slice from,
-                   counter_visit_fn *visit, void *context);
-
-/* For a reader that needs one moment across several calls. From freeze to thaw, which nest, writers
- * get STATUS_BUSY. The moment starts once counters_still is true, which takes at most a turn. */
-void counters_freeze(struct counters *counters);
-bool counters_still(struct counters *counters, struct caller *caller);
-void counters_thaw(struct counters *counters);
-
 /* Frees one slice of what has expired. True if more is waiting. Costs a load when nothing is due.
  */
 bool counters_expire(struct counters *counters, struct caller *caller);

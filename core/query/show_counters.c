@@ -1,8 +1,9 @@
-/* SHOW COUNTERS. A short listing is one call. A longer one freezes the counters and starts again,
- * so that it too sees one moment. */
-#include "core/counter/counters.h"
+/* SHOW COUNTERS. A short listing is one call. A longer one takes a moment of the counters and
+ * starts again, so that it too sees one. */
+#include "core/counter/listing.h"
 #include "core/query/document.h"
 #include "core/query/listing.h"
+#include "core/transaction/transaction.h"
 
 enum { VISITS_MAX = 2000 }; /* In one call, during which the counters' users spin. */
 enum { GROUP = '#' };
@@ -15,7 +16,8 @@ struct counter_listing {
     struct slice prefix; /* What the pattern's matches start with. */
     struct buffer *from, *resume, *skipped;
     size_t visits;
-    bool paused, frozen;
+    bool paused;
+    struct counter_moment *moment; /* Or NULL. With it, the namespace is retained. */
 };
 
 static size_t character_size(struct slice text)
@@ -68,7 +70,7 @@ static bool add_counter(void *context, struct slice name, struct counter_state s
         buffer_append(counters->resume, name);
         return false;
     }
-    if (!is_like(name, counters->pattern)) return true;
+    if (!state.present || !is_like(name, counters->pattern)) return true;
     if (listing->paging.offset) {
         listing->paging.offset--;
         counters->skipped->size = 0;
@@ -103,21 +105,24 @@ static enum status counter_listing_step(struct task *task, struct scope *scope, 
     struct counter_listing *counters = (struct counter_listing *)task;
     struct arena *arena = &scope->arena;
     struct counters *all = namespace_counters(scope->namespace);
-    if (counters->frozen && !counters_still(all, scope->caller)) return STATUS_BUSY;
 
     struct slice from = arena_hold(arena, counters->from, arena_read(arena, counters->resume));
     counters->resume->size = counters->visits = 0;
     counters->paused = false;
-    counters_list(all, scope->caller, from, add_counter, counters);
+    if (counters->moment)
+        arena_require(arena, counter_moment_list(counters->moment, scope->caller, from, add_counter,
+                                                 counters));
+    else
+        counters_list(all, scope->caller, from, add_counter, counters);
     arena_read(arena, counters->skipped);
     if (!counters->paused) {
         listing_write(counters->listing, out);
         return STATUS_OK;
     }
-    if (!counters->frozen) {
-        counters->frozen = true;
+    if (!counters->moment) {
+        counters->moment = counter_moment_new(all, scope->caller);
+        if (!counters->moment) return STATUS_NO_MEMORY;
         namespace_retain(scope->namespace);
-        counters_freeze(all);
         begin(counters);
     }
     return STATUS_AGAIN;
@@ -145,12 +150,14 @@ struct task *show_counters_open(struct scope *scope, const struct syntax *syntax
     counters->resume = arena_buffer(arena);
     counters->skipped = arena_buffer(arena);
     begin(counters);
+    if (scope->transaction) transaction_read_counters(scope->transaction, scope->caller);
     return &counters->task;
 }
 
 void show_counters_close(struct task *task, struct scope *scope)
 {
-    if (!((struct counter_listing *)task)->frozen) return;
-    counters_thaw(namespace_counters(scope->namespace));
+    struct counter_moment *moment = ((struct counter_listing *)task)->moment;
+    if (!moment) return;
+    counter_moment_free(moment);
     namespace_release(scope->namespace);
 }

@@ -172,13 +172,13 @@ static enum status validate(struct commit *commit, struct namespace *namespace,
 static enum status commit_arrays(struct draft *draft, struct caller *caller, struct write *writes,
                                  struct counter_change *changes)
 {
-    struct counter_commit counters = {.changes = changes};
+    struct counter_commit counters = {.changes = changes, .stamp = draft->counters_stamp};
     struct draft_commit running = {{.writes = writes, .validate = validate}, draft};
     for (const struct draft_entity *entry = draft->entities; entry; entry = entry->hh.next)
         if (entry->written) writes[running.commit.write_count++] = entry->write;
     for (const struct draft_counter *counter = draft->counters; counter; counter = counter->hh.next)
         changes[counters.count++] = counter->change;
-    if (counters.count) running.commit.counters = &counters;
+    if (counters.count || counters.stamp) running.commit.counters = &counters;
 
     return commit_run(&running.commit, draft->namespace, caller);
 }

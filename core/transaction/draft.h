@@ -51,7 +51,8 @@ struct draft {
     struct draft *parent; /* The transaction around a batch, through which it reads counters. */
     struct draft_entity *entities;
     struct draft_counter *counters;
-    size_t writes; /* Keys written. */
+    uint64_t counters_stamp; /* From when it first listed the counters, or 0. */
+    size_t writes;           /* Keys written. */
     uint32_t serial;
     size_t size;            /* Of keys and values, as the limit counts them. */
     size_t memory;          /* All that it holds. */

@@ -1,6 +1,7 @@
 #include "core/transaction/moment.h"
 
 #include "core/base/memory.h"
+#include "core/counter/listing.h"
 #include "core/entity/key.h"
 
 enum { SLICE_KEYS = 2048 };
@@ -12,6 +13,7 @@ struct moment {
     struct buffer next; /* Short keys below this have been read. */
     /* Rows of a short key and a pointer: to its old entity, retained, or NULL if it had none. */
     struct skiplist *aside;
+    size_t held;       /* Bytes of those entities. */
     struct buffer row; /* Scratch. */
     bool failed;
 };
@@ -37,6 +39,24 @@ static bool edit_aside(struct moment *moment, int (*edit)(struct skiplist *, str
     return !err;
 }
 
+static void release(struct moment *moment, struct entity *entity)
+{
+    if (entity) moment->held -= entity_memory(entity);
+    entity_release(entity, moment->commons);
+}
+
+static void give_up(struct moment *moment)
+{
+    moment->failed = true;
+    if (!moment->aside) return;
+    for (struct skiplist_cursor at = skiplist_seek_rank(moment->aside, 0); skiplist_row(&at).size;
+         skiplist_next(&at))
+        release(moment, aside_entity(skiplist_row(&at)));
+    commons_pin(moment->commons, -(ptrdiff_t)skiplist_memory(moment->aside));
+    skiplist_free(moment->aside);
+    moment->aside = NULL;
+}
+
 static void notice(struct watcher *watcher, const struct change *change)
 {
     struct moment *moment = (struct moment *)watcher;
@@ -50,7 +70,10 @@ static void notice(struct watcher *watcher, const struct change *change)
 
     buffer_append(row, (struct slice){(const char *)&change->before, sizeof change->before});
     moment->failed = row->failed || !edit_aside(moment, skiplist_insert, buffer_slice(row));
-    if (!moment->failed && change->before) entity_retain(change->before);
+    if (!moment->failed && change->before)
+        moment->held += entity_memory(entity_retain(change->before));
+    if (!moment_may_hold(moment->commons, moment->held + skiplist_memory(moment->aside)))
+        give_up(moment);
 }
 
 struct moment *moment_new(struct namespace *namespace, struct caller *caller)
@@ -75,11 +98,7 @@ void moment_free(struct moment *moment)
 {
     if (!moment) return;
     namespace_unwatch(moment->namespace, &moment->watcher);
-    for (struct skiplist_cursor at = skiplist_seek_rank(moment->aside, 0); skiplist_row(&at).size;
-         skiplist_next(&at))
-        entity_release(aside_entity(skiplist_row(&at)), moment->commons);
-    commons_pin(moment->commons, -(ptrdiff_t)skiplist_memory(moment->aside));
-    skiplist_free(moment->aside);
+    give_up(moment);
     buffer_free(&moment->next);
     buffer_free(&moment->row);
     memory_free(moment);
@@ -132,7 +151,7 @@ enum status moment_read(struct moment *moment, struct caller *caller, moment_vis
         pass(moment, order > 0 ? window.keys[window.at] : aside_key(old));
         if (order >= 0) window.at++;
         if (order > 0) continue;
-        entity_release(aside_entity(old), moment->commons);
+        release(moment, aside_entity(old));
         edit_aside(moment, skiplist_remove, old);
     }
     return moment->failed ? STATUS_NO_MEMORY : STATUS_AGAIN;

@@ -1,6 +1,7 @@
 /* The entities of a namespace as they were at one moment, read in key order while writers go on.
  * Before a writer changes a key that the reader has yet to reach, the old entity is set aside, so
- * memory follows the changes made meanwhile, not the data. Private to this folder.
+ * memory follows the changes made meanwhile, not the data. If it runs short, the reader fails.
+ * Private to this folder.
  *
  * Ownership: keep the namespace retained until moment_free.
  * Locking:   hold the namespace's lock, except for moment_free. */

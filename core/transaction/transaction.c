@@ -6,6 +6,7 @@
 #include <assert.h>
 
 #include "core/base/memory.h"
+#include "core/counter/listing.h"
 #include "core/entity/key.h"
 #include "core/transaction/batch.h"
 
@@ -185,6 +186,20 @@ enum status transaction_read_range(struct transaction *transaction, struct calle
         namespace_watch(namespace, &transaction->watcher);
     }
     return STATUS_OK;
+}
+
+enum status transaction_read_kind(struct transaction *transaction, struct caller *caller,
+                                  struct namespace *namespace, struct slice kind)
+{
+    return transaction_read_range(transaction, caller, namespace,
+                                  &(struct index_shape){.kind = kind}, SLICE(""), SLICE("\xff"));
+}
+
+void transaction_read_counters(struct transaction *transaction, struct caller *caller)
+{
+    struct draft *draft = &transaction->draft;
+    if (!draft->counters_stamp)
+        draft->counters_stamp = counters_stamp(namespace_counters(draft->namespace), caller);
 }
 
 enum status transaction_delete(struct transaction *transaction, struct caller *caller,

@@ -35,6 +35,11 @@ enum status transaction_check(const struct transaction *transaction, struct call
 enum status transaction_read_range(struct transaction *transaction, struct caller *caller,
                                    struct namespace *namespace, const struct index_shape *shape,
                                    struct slice low, struct slice high);
+/* The same for all entities of a kind, or of every kind if it is empty. */
+enum status transaction_read_kind(struct transaction *transaction, struct caller *caller,
+                                  struct namespace *namespace, struct slice kind);
+/* Call it before listing the counters. A change to any of them is then a conflict. */
+void transaction_read_counters(struct transaction *transaction, struct caller *caller);
 /* Deletes an encoded key at the commit. Takes no lock, so it may be called under one. */
 enum status transaction_delete(struct transaction *transaction, struct caller *caller,
                                struct slice key);

@@ -7,6 +7,7 @@
 #include "core/base/decimal.h"
 #include "core/base/varint.h"
 #include "core/counter/commit.h"
+#include "core/counter/listing.h"
 #include "tests/support/rng.h"
 
 enum { NAMES = 3000, START = 1000, HEAD_SIZE = 2 };
@@ -107,6 +108,7 @@ static struct counter_state model[NAMES];
 static bool tick_off(void *context, struct slice name, struct counter_state state)
 {
     unsigned *next = context;
+    if (!state.present) return true;
     while (*next < NAMES && !model[*next].present) ++*next;
     if (*next == NAMES || !slice_equal(name, slice_from_string(name_of(*next).text)) ||
         !counter_state_equal(state, model[*next]))
@@ -241,17 +243,25 @@ Test(counters, overflow_is_refused_even_when_hot)
     cr_assert_eq(total_of(&first, "big"), INT64_MAX);
 }
 
-Test(counters, a_freeze_waits_for_private_sums_and_parks_writers)
+Test(counters, a_moment_keeps_its_totals_while_writers_go_on)
 {
-    for (unsigned i = 0; i < 5; i++) add(&first, "hot", 1);
-    counters_freeze(counters);
-    cr_assert_not(counters_still(counters, &second));
+    for (unsigned n = 0; n < NAMES; n += 2) {
+        add(&first, name_of(n).text, n);
+        model[n] = (struct counter_state){.total = n, .present = true};
+    }
+    struct counter_moment *moment = counter_moment_new(counters, &second);
+    struct rng rng = rng_for_test();
+    for (unsigned i = 0; i < 2 * NAMES; i++) {
+        struct operation operation = {.verb = rng_one_in(&rng, 3) ? VERB_DELETE : VERB_ADD_TO,
+                                      .delta = 1};
+        if (run(&first, name_of(rng_below(&rng, NAMES)).text, operation).status == STATUS_BUSY)
+            cr_assert_fail("parked");
+    }
     counter_shard_end_turn(&first);
-    cr_assert(counters_still(counters, &second));
-    cr_assert_eq(add(&first, "hot", 1).status, STATUS_BUSY);
-    counters_thaw(counters);
-    cr_assert_eq(add(&first, "hot", 1).total, 6);
-    counter_shard_end_turn(&first);
+    unsigned next = 0;
+    cr_assert_eq(counter_moment_list(moment, &second, SLICE(""), tick_off, &next), STATUS_OK);
+    cr_assert_eq(next, NAMES - 1);
+    counter_moment_free(moment);
 }
 
 Test(counters, a_full_store_refuses_new_ones_only)

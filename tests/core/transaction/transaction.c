@@ -244,11 +244,11 @@ static enum status write_at_random(struct rng *rng)
     (void)snprintf(value, sizeof value, form == 3 ? "%u" : "{\"n\":%u}", rng_below(rng, 1000));
     struct operation operation = {.verb = rng_one_in(rng, 4) ? VERB_DELETE : VERB_STORE,
                                   .value = slice_from_string(value),
-                                  .expires = rng_one_in(rng, 9) && form < 3 ? caller->now + 2 : 0};
+                                  .expires = rng_one_in(rng, 9) ? caller->now + 2 : 0};
     return run(NULL, key, operation);
 }
 
-Test(transaction, an_export_shows_its_first_moment_and_parks_no_writer_once_it_has_output)
+Test(transaction, an_export_shows_its_first_moment_and_parks_no_writer)
 {
     struct rng rng = rng_for_test();
     for (unsigned i = 0; i < 30000; i++) write_at_random(&rng);
@@ -258,7 +258,7 @@ Test(transaction, an_export_shows_its_first_moment_and_parks_no_writer_once_it_h
     unsigned steps = 0;
     for (; job->step(job, caller, &during) == STATUS_AGAIN; steps++) {
         for (unsigned i = 0; i < 2000; i++)
-            if (write_at_random(&rng) == STATUS_BUSY && during.size) cr_assert_fail("parked");
+            if (write_at_random(&rng) == STATUS_BUSY) cr_assert_fail("parked");
         caller->now++;
     }
     job->free(job, caller);
@@ -279,6 +279,27 @@ Test(transaction, an_abandoned_export_lets_go_of_everything)
         job->free(job, caller);
         buffer_free(&out);
         cr_assert_eq(set(NULL, "@@/#free", steps % 2 ? "1" : "2"), STATUS_OK);
+    }
+}
+
+Test(transaction, a_stalled_export_gives_way_to_writers)
+{
+    static const char *const forms[] = {"@@/Row:%u", "@@/#c%u"};
+    struct commons *commons = store_commons(store);
+    commons->memory_limit = commons->memory_pinned + (2500 << 10);
+    for (unsigned form = 0; form < COUNT_OF(forms); form++) {
+        struct buffer out = {0};
+        struct job *job;
+        cr_assert_eq(export_start(caller, SLICE(""), &job), STATUS_OK);
+        cr_assert_eq(job->step(job, caller, &out), STATUS_AGAIN);
+        for (unsigned id = 1; id < 200000; id++) {
+            char key[32];
+            (void)snprintf(key, sizeof key, forms[form], id);
+            if (set(NULL, key, form ? "1" : "{}") != STATUS_OK) cr_assert_fail("%s", key);
+            run(NULL, key, (struct operation){.verb = VERB_DELETE});
+        }
+        cr_assert_eq(finish(job, &out), STATUS_NO_MEMORY);
+        buffer_free(&out);
     }
 }
 
