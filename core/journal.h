@@ -36,8 +36,10 @@ enum record_type {
 
 struct journal {
     /* Asked before a change of about `size` bytes is applied. STATUS_OK, STATUS_BUSY while the disk
-     * lags, or STATUS_NO_DISK. It reserves nothing: the journal keeps a margin for the changes in
-     * flight, and for the small records (evictions, the clock, private sums) that never ask. */
+     * lags, STATUS_NO_DISK or STATUS_NO_MEMORY. It reserves nothing: the journal keeps a margin for
+     * the changes in flight, and for the small records (evictions, the clock, private sums) that
+     * never ask. A change that frees data wholesale gives a size of 0, and may use that margin,
+     * since it is the way out of a full disk. */
     enum status (*admit)(struct journal *journal, size_t size);
     /* Copies one record, given in parts, and returns its position. Cannot fail. Positions rise; 0
      * means that there is nothing to wait for. */

@@ -3,7 +3,12 @@
 #include "persist/clock.h"
 #include "persist/snapshot.h"
 
-enum { CHANGES_SIZE_MAX = 2 << 20, STALL_MAX_MS = 2000, BATCH_SIZE_MIN = 4096 };
+enum {
+    CHANGES_SIZE_BEHIND = 2 << 20,
+    CHANGES_SIZE_MAX = 32 << 20,
+    HOLD_MAX_MS = 50,
+    BATCH_SIZE_MIN = 4096,
+};
 
 struct backup {
     struct job job;
@@ -15,14 +20,17 @@ struct backup {
 };
 
 /* Call it under the lock. Gives up on a client that has stalled. */
-static bool is_full(struct tap *tap)
+static bool holds_writers(struct tap *tap)
 {
-    if (!tap->open || tap->changes.size < CHANGES_SIZE_MAX) return false;
+    if (!tap->open || tap->changes.size < CHANGES_SIZE_BEHIND) return false;
     uint64_t now = monotonic_ms();
-    if (!tap->full_since_ms) tap->full_since_ms = now;
-    if (now - tap->full_since_ms < STALL_MAX_MS) return true;
-    tap->open = false;
-    tap->overrun = true;
+    if (!tap->behind_since_ms) tap->behind_since_ms = now;
+    if (now - tap->behind_since_ms < HOLD_MAX_MS) return true;
+    if (tap->changes.size >= CHANGES_SIZE_MAX) {
+        tap->open = false;
+        tap->overrun = true;
+        batch_free(&tap->changes);
+    }
     return false;
 }
 
@@ -30,9 +38,9 @@ static enum status admit(struct journal *journal, size_t size)
 {
     struct tap *tap = (struct tap *)journal;
     spinlock_lock(&tap->lock);
-    bool full = is_full(tap);
+    bool held = holds_writers(tap);
     spinlock_unlock(&tap->lock);
-    if (full) return STATUS_BUSY;
+    if (held) return STATUS_BUSY;
     return tap->log ? tap->log->admit(tap->log, size) : STATUS_OK;
 }
 
@@ -41,7 +49,7 @@ static uint64_t append(struct journal *journal, const struct slice *parts, size_
     struct tap *tap = (struct tap *)journal;
     uint64_t position = tap->log ? tap->log->append(tap->log, parts, count) : 0;
     spinlock_lock(&tap->lock);
-    (void)is_full(tap);
+    (void)holds_writers(tap);
     if (tap->open) batch_add(&tap->changes, parts, count);
     spinlock_unlock(&tap->lock);
     return position;
@@ -61,7 +69,7 @@ static bool take_changes(struct tap *tap, struct batch *batch, bool stay_open)
     spinlock_lock(&tap->lock);
     struct batch changes = tap->changes;
     tap->changes = *batch;
-    tap->full_since_ms = 0;
+    tap->behind_since_ms = 0;
     bool whole = !tap->overrun;
     tap->open = stay_open && whole;
     spinlock_unlock(&tap->lock);

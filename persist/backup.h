@@ -1,7 +1,8 @@
 /* Streams one moment of a store: a scan, interleaved with the changes made while it runs.
  *
- * Changes wait in memory for the client to read them. When too many do, writers are held back; if
- * that lasts, the backup fails, since it is the lesser loss.
+ * Changes wait in memory for the client to read them. Writers give way for a moment to a client
+ * that is behind, and then go on. If too many changes pile up, the backup fails, since it is the
+ * lesser loss.
  *
  * Locking: every call is thread-safe, except init. */
 #pragma once
@@ -20,7 +21,7 @@ struct tap {
     bool open;
     bool overrun;
     struct batch changes;
-    uint64_t full_since_ms;
+    uint64_t behind_since_ms;
 };
 
 void tap_init(struct tap *tap, struct store *store, struct log *log);

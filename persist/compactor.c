@@ -7,8 +7,26 @@ enum {
     POLL_DELAY_MS = 1,
     RETRY_DELAY_MIN_MS = 1000,
     RETRY_DELAY_MAX_MS = 32000,
+    TESTIFY_DELAY_MS = 5000,
+    HEADROOM_MARGINS_MIN = 3, /* For a new segment and a small snapshot. */
+    HEADROOM_MARGINS_MAX = 256,
     SEGMENTS_MAX = 32, /* Each start leaves one. */
 };
+
+static uint64_t log_bytes_held(struct compactor *compactor)
+{
+    return compactor->log->bytes - compactor->log_bytes_dropped;
+}
+
+/* A log that took the whole disk could never be replaced by a snapshot, however little data is
+ * left. */
+static void set_headroom(struct compactor *compactor)
+{
+    uint64_t margin = compactor->log->tuning.margin;
+    uint64_t share = (log_bytes_held(compactor) + compactor->snapshot_bytes) / 16;
+    compactor->log->headroom =
+        MIN(MAX(share, HEADROOM_MARGINS_MIN * margin), HEADROOM_MARGINS_MAX * margin);
+}
 
 bool compactor_init(struct compactor *compactor, struct log *log, struct store *store,
                     uint64_t snapshot_bytes)
@@ -20,6 +38,7 @@ bool compactor_init(struct compactor *compactor, struct log *log, struct store *
                            .first_segment = manifest_first_segment(&log->directory->manifest),
                            .last_segment = log->segment,
                            .data_size = snapshot_bytes};
+    set_headroom(compactor);
     return compactor->caller;
 }
 
@@ -50,8 +69,8 @@ static uint64_t log_size_worth_a_snapshot(struct compactor *compactor, uint64_t 
 {
     struct log *log = compactor->log;
     struct disk *disk = log->directory->disk;
-    uint64_t space = disk->room(disk) + log->bytes - compactor->log_bytes_dropped;
-    uint64_t affordable = space > data_size ? (space - data_size) / 4 : 0;
+    uint64_t space = disk->room(disk) + log_bytes_held(compactor);
+    uint64_t affordable = (space - MIN(space, data_size + log->headroom)) / 4;
     uint64_t size = MIN(MAX(2 * data_size, log->tuning.log_size_min), affordable);
     return MAX(size, MAX(data_size / 4, log->tuning.margin));
 }
@@ -91,37 +110,58 @@ static uint64_t end_attempt(struct compactor *compactor, int err, uint64_t now)
     return STEP_AT_ONCE;
 }
 
-static uint64_t begin_if_due(struct compactor *compactor, uint64_t now)
+/* A segment that has lost its whole end holds no witness to that, so the manifest keeps one. */
+static void testify(struct compactor *compactor, uint64_t now)
 {
     struct log *log = compactor->log;
-    bool requested = compactor->requested > compactor->begun;
-    compactor->log_bytes_due = UINT64_MAX;
-    if (!requested && now < compactor->retry_at) return compactor->retry_at;
+    if (now < compactor->testify_at || log->short_of_room ||
+        log->synced <= directory_manifest(log->directory).position)
+        return;
+    compactor->testify_at = now + TESTIFY_DELAY_MS;
+    struct manifest manifest = directory_edit(log->directory);
+    manifest.position = log->synced;
+    (void)directory_commit(log->directory, &manifest); /* The log is as safe without it. */
+}
 
-    uint64_t data_size = store_data_size(compactor->caller->store);
-    uint64_t worthwhile = log_size_worth_a_snapshot(compactor, data_size);
-    uint64_t due = compactor->log_bytes_dropped + worthwhile;
-    bool data_shrank = compactor->snapshot_bytes > log->tuning.log_size_min &&
-                       data_size < compactor->data_size / 2;
-    if (!requested && log->bytes < due && !data_shrank &&
-        compactor->last_segment - compactor->first_segment < SEGMENTS_MAX) {
-        log->bytes_max = due + worthwhile / 4;
-        compactor->log_bytes_due = due;
-        return now + IDLE_DELAY_MS;
-    }
-
+static uint64_t begin_attempt(struct compactor *compactor, uint64_t data_size, uint64_t allowance)
+{
+    struct log *log = compactor->log;
     compactor->begun++;
     compactor->phase = PHASE_ROTATING;
     compactor->data_size = data_size;
-    compactor->allowance = worthwhile;
+    compactor->allowance = allowance;
     compactor->log_bytes_begun = log->bytes;
     pace_writers(compactor, 0);
     struct manifest manifest = directory_manifest(log->directory);
     bool segment_is_fresh =
-        manifest.last_segment != manifest.snapshot && manifest.position == log->appended;
+        manifest.last_segment != manifest.snapshot && log->segment_position == log->appended;
     log->rotation_error = 0;
     if (!segment_is_fresh) log->rotation_wanted = true;
     return STEP_AT_ONCE;
+}
+
+static uint64_t begin_if_due(struct compactor *compactor, uint64_t now)
+{
+    struct log *log = compactor->log;
+    set_headroom(compactor);
+    uint64_t data_size = store_data_size(compactor->caller->store);
+    uint64_t worthwhile = log_size_worth_a_snapshot(compactor, data_size);
+    uint64_t due = compactor->log_bytes_dropped + worthwhile;
+    bool data_shrank = data_size < compactor->data_size / 2;
+    bool wanted = log->bytes >= due ||
+                  (data_shrank && compactor->snapshot_bytes > log->tuning.log_size_min) ||
+                  compactor->last_segment - compactor->first_segment >= SEGMENTS_MAX;
+    bool resting = now < compactor->retry_at && !data_shrank; /* After a failure. */
+
+    compactor->log_bytes_due = UINT64_MAX;
+    if (compactor->requested > compactor->begun || (wanted && !resting))
+        return begin_attempt(compactor, data_size, worthwhile);
+    if (!resting) {
+        log->bytes_max = due + worthwhile / 4;
+        compactor->log_bytes_due = due;
+    }
+    testify(compactor, now);
+    return now + IDLE_DELAY_MS;
 }
 
 static uint64_t begin_scan(struct compactor *compactor, uint64_t now)

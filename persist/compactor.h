@@ -4,6 +4,8 @@
  * before the scan began to after it ended. Hence the order: begin a segment, scan, wait until the
  * log is synced to the scan's end, name both in the manifest, and only then remove older files.
  *
+ * Between snapshots it notes in the manifest how far the log is synced.
+ *
  * It has no thread or clock: a driver calls compactor_step, and passes the time in milliseconds.
  *
  * Locking: compactor_request, compactor_outcome and the atomic fields are for any thread. */
@@ -38,6 +40,7 @@ struct compactor {
     uint64_t allowance;       /* How much the log may grow during it... */
     uint64_t log_bytes_begun; /* ...from here. */
     uint64_t scan_end;        /* A position. */
+    uint64_t testify_at;      /* Times. */
     uint64_t retry_at;
     unsigned retry_delay;
 };

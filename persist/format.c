@@ -36,6 +36,16 @@ bool file_header_is_sound(const struct file_header *header)
            format_is_sealed(header, sizeof *header);
 }
 
+void batch_move_into(struct batch *batch, struct batch *empty)
+{
+    slice_copy(empty->records, (struct slice){batch->records, batch->size});
+    memory_free(batch->allocation);
+    batch->allocation = empty->allocation;
+    batch->records = empty->records;
+    batch->capacity = empty->capacity;
+    *empty = (struct batch){0};
+}
+
 bool batch_set_capacity(struct batch *batch, size_t capacity)
 {
     /* Aligned by hand, so that pages stay untouched until records need them. */
@@ -43,11 +53,8 @@ bool batch_set_capacity(struct batch *batch, size_t capacity)
     if (!allocation) return false;
     char *records =
         allocation + (-(uintptr_t)allocation & (DISK_BLOCK_SIZE - 1)) + sizeof(struct batch_header);
-    slice_copy(records, (struct slice){batch->records, batch->size});
-    memory_free(batch->allocation);
-    batch->allocation = allocation;
-    batch->records = records;
-    batch->capacity = capacity;
+    batch_move_into(
+        batch, &(struct batch){.allocation = allocation, .records = records, .capacity = capacity});
     return true;
 }
 

@@ -71,12 +71,20 @@ struct batch {
 
 /* False when out of memory. */
 bool batch_set_capacity(struct batch *batch, size_t capacity);
+/* Moves the records into the memory of `empty`, which must hold them and is left all zero. */
+void batch_move_into(struct batch *batch, struct batch *empty);
 void batch_free(struct batch *batch);
 
-static inline void batch_add(struct batch *batch, const struct slice *parts, size_t count)
+static inline size_t record_size(const struct slice *parts, size_t count)
 {
     size_t size = 0;
     for (size_t i = 0; i < count; i++) size += parts[i].size;
+    return size;
+}
+
+static inline void batch_add(struct batch *batch, const struct slice *parts, size_t count)
+{
+    size_t size = record_size(parts, count);
     size_t needed = batch->size + VARINT_SIZE_MAX + size;
     if (needed > batch->capacity && !batch_set_capacity(batch, needed + batch->size / 2)) {
         batch->failed = true;

@@ -51,7 +51,7 @@ static bool start(struct keeper *keeper, struct recovery *recovery, const struct
 {
     struct directory *directory = &keeper->directory;
     struct store *store = recovery->caller->store;
-    bool diverged;
+    bool diverged = false;
     if (!recovery_load_manifest(directory) || !recovery_replay(recovery) ||
         !recovery_end(recovery, &diverged))
         return false;

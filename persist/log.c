@@ -13,23 +13,48 @@ enum {
 #define LOAD(field) atomic_load_explicit(&(field), memory_order_relaxed)
 #define STORE(field, value) atomic_store_explicit(&(field), value, memory_order_relaxed)
 
+static size_t usual_capacity(const struct log *log)
+{
+    return log->tuning.backlog_max + log->tuning.margin + log->tuning.margin / 8;
+}
+
+/* Finds the memory for a large record while its change can still be refused. */
+static bool prepare_spare(struct log *log, size_t size)
+{
+    size_t capacity = usual_capacity(log) + size;
+    spinlock_lock(&log->lock);
+    bool ready = log->spare.capacity >= capacity || batch_set_capacity(&log->spare, capacity);
+    spinlock_unlock(&log->lock);
+    return ready;
+}
+
+static void use_spare_if_needed(struct log *log, const struct slice *parts, size_t count)
+{
+    size_t needed = log->filling.size + VARINT_SIZE_MAX + record_size(parts, count);
+    if (needed > log->filling.capacity && needed <= log->spare.capacity)
+        batch_move_into(&log->filling, &log->spare);
+}
+
 static enum status admit(struct journal *journal, size_t size)
 {
     struct log *log = (struct log *)journal;
     uint64_t appended = LOAD(log->appended);
-    if (appended + size > LOAD(log->room_until)) {
+    size_t kept = size ? log->tuning.margin : log->tuning.margin / 4;
+    if (appended + size + kept > LOAD(log->room_until)) {
         if (size >= log->room_wanted) log->room_wanted = size + 1;
         return log->short_of_room ? STATUS_NO_DISK : STATUS_BUSY;
     }
     /* The size is left out, or small writes could keep a large one waiting for ever. */
     bool lagging = appended > LOAD(log->taken) + log->tuning.backlog_max;
-    return lagging || LOAD(log->bytes) > LOAD(log->bytes_max) ? STATUS_BUSY : STATUS_OK;
+    if (lagging || LOAD(log->bytes) > LOAD(log->bytes_max)) return STATUS_BUSY;
+    return size <= log->tuning.margin || prepare_spare(log, size) ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
 static uint64_t append(struct journal *journal, const struct slice *parts, size_t count)
 {
     struct log *log = (struct log *)journal;
     spinlock_lock(&log->lock);
+    if (log->spare.capacity) use_spare_if_needed(log, parts, count);
     batch_add(&log->filling, parts, count);
     /* A batch that lost a record is never written, so its position never settles. */
     uint64_t position = LOAD(log->taken) + log->filling.size + log->filling.failed;
@@ -37,11 +62,6 @@ static uint64_t append(struct journal *journal, const struct slice *parts, size_
     STORE(log->records, LOAD(log->records) + 1);
     spinlock_unlock(&log->lock);
     return position;
-}
-
-static size_t usual_capacity(const struct log *log)
-{
-    return log->tuning.backlog_max + log->tuning.margin + log->tuning.margin / 8;
 }
 
 static void fail(struct log *log, const char *action, int err)
@@ -56,32 +76,40 @@ static uint64_t room_ahead(const struct log *log)
     return log->reserved_to > log->chain.offset ? log->reserved_to - log->chain.offset : 0;
 }
 
-/* For what has been appended, the margin, and enough beyond it to admit ordinary writes. */
+/* For what has been appended, and the margin. */
+static uint64_t room_owed(struct log *log)
+{
+    return LOAD(log->appended) - log->chain.position + log->tuning.margin;
+}
+
+/* With enough beyond that to admit ordinary writes. */
 static uint64_t room_needed(struct log *log)
 {
-    return LOAD(log->appended) - log->chain.position + log->tuning.margin + log->tuning.margin / 4;
+    return room_owed(log) + log->tuning.margin / 4;
 }
 
 static void publish_room(struct log *log)
 {
     uint64_t ahead = room_ahead(log);
-    bool any = ahead > log->tuning.margin && !log->stuck;
-    STORE(log->room_until, any ? log->chain.position + ahead - log->tuning.margin : 0);
+    STORE(log->room_until, log->stuck ? 0 : log->chain.position + ahead);
     STORE(log->bytes_reserved, ahead);
 }
 
-/* Reserves up to `needed` bytes ahead, and `spare` more if the disk can afford them. */
-static bool reserve(struct log *log, uint64_t needed, uint64_t spare)
+/* Reserves up to `needed` bytes ahead, and `extra` more if the disk can afford them, but leaves
+ * `headroom` free. */
+static bool reserve(struct log *log, uint64_t needed, uint64_t extra, uint64_t headroom)
 {
     struct disk *disk = log->directory->disk;
     uint64_t ahead = room_ahead(log), room = disk->room(disk);
+    room -= MIN(room, headroom);
     uint64_t missing = needed > ahead ? needed - ahead : 0;
     /* Asked first, since a reservation that fails can keep all the space that was left. */
     if (missing > room) return false;
-    uint64_t size = missing + MIN(spare, (room - missing) / 4);
+    uint64_t size = missing + MIN(extra, (room - missing) / 4);
     if (!missing && size < log->tuning.margin / 4) return true;
     uint64_t from = log->chain.offset + ahead;
-    if (disk->reserve(log->file, from, size) != 0) return spare && reserve(log, needed, 0);
+    if (disk->reserve(log->file, from, size) != 0)
+        return extra && reserve(log, needed, 0, headroom);
     log->reserved_to = from + size;
     return true;
 }
@@ -97,21 +125,24 @@ static void set_short_of_room(struct log *log, bool is_short, uint64_t now)
                      log->directory->options->directory);
 }
 
-/* The more a segment has been written to, the further it reserves, so an idle server takes little.
- */
+/* A segment reserves further the more it has been written to, so an idle server takes little. */
+static bool reserve_for_writers(struct log *log)
+{
+    uint64_t margin = log->tuning.margin, needed = room_needed(log), headroom = log->headroom;
+    uint64_t extra = MIN(MAX(log->chain.offset, 2 * margin), RESERVE_MARGINS_MAX * margin);
+    uint64_t wanted = log->room_wanted ? atomic_exchange(&log->room_wanted, 0) : 0;
+    if (room_ahead(log) < needed + extra / 2 && !reserve(log, needed, extra, headroom))
+        return false;
+    return room_ahead(log) >= needed + wanted || reserve(log, needed + wanted, extra, headroom);
+}
+
 static void keep_room(struct log *log, uint64_t now)
 {
-    if (!log->short_of_room || now >= log->retry_at) {
-        uint64_t margin = log->tuning.margin, needed = room_needed(log);
-        uint64_t spare = MIN(MAX(log->chain.offset, 2 * margin), RESERVE_MARGINS_MAX * margin);
-        uint64_t wanted = log->room_wanted ? atomic_exchange(&log->room_wanted, 0) : 0;
-        bool enough = room_ahead(log) >= needed + spare / 2 || reserve(log, needed, spare);
-        if (enough && room_ahead(log) < needed + wanted)
-            enough = reserve(log, needed + wanted, spare);
-        publish_room(log);
-        set_short_of_room(log, !enough, now);
-    }
+    bool tries = !log->short_of_room || now >= log->retry_at;
+    bool enough = tries && reserve_for_writers(log);
+    if (tries && !enough) (void)reserve(log, room_owed(log), 0, 0);
     publish_room(log);
+    if (tries) set_short_of_room(log, !enough, now);
 }
 
 /* Segments. */
@@ -155,7 +186,7 @@ static int rotate(struct log *log)
     struct disk *disk = log->directory->disk;
     uint64_t number = log->segment + 1;
     /* Writers may have been admitted on the strength of the old segment's space. */
-    uint64_t promised = log->file ? room_needed(log) : 0;
+    uint64_t promised = MIN(room_needed(log), room_ahead(log));
     if (promised > disk->room(disk)) return -ENOSPC;
 
     struct disk_file *file;
@@ -174,6 +205,7 @@ static int rotate(struct log *log)
     log->reserved_to = chain.offset + promised;
     log->written_back_to = 0;
     log->witness_at = STEP_WHEN_ASKED;
+    log->segment_position = chain.position;
     log->bytes_before_segment = atomic_fetch_add(&log->bytes, chain.offset);
     return 0;
 }
@@ -333,5 +365,6 @@ void log_free(struct log *log)
 {
     if (log->file) log->file->disk->close(log->file);
     batch_free(&log->filling);
+    batch_free(&log->spare);
     batch_free(&log->writing);
 }

@@ -3,8 +3,9 @@
  *
  * It has no thread or clock: a driver calls log_step, and passes the time in milliseconds.
  *
- * Locking: `journal`, log_has_work and the atomic fields are for any thread; the rest for the
- * driver. Errors:  a full disk refuses writers; any other error breaks the directory. */
+ * Locking: `journal`, log_has_work and the atomic fields are for any thread; the rest is for the
+ *          driver.
+ * Errors:  a full disk refuses writers; any other error breaks the directory. */
 #pragma once
 
 #include "core/base/memory.h"
@@ -33,6 +34,7 @@ struct log {
     _Atomic uint64_t written; /* Which is to say, settled. */
     _Atomic uint64_t taken;
     _Atomic uint64_t room_until; /* Disk space is reserved for records up to here. */
+    _Atomic uint64_t headroom;   /* Free bytes of the disk that only the margin may draw on. */
     _Atomic uint64_t bytes;      /* Of all segments, since the oldest that recovery found. */
     _Atomic uint64_t bytes_max;  /* Writers wait beyond this, for a snapshot to catch up. */
     atomic_bool short_of_room;
@@ -41,15 +43,17 @@ struct log {
     /* Requests to the driver. */
     _Atomic uint64_t room_wanted;
     _Atomic uint64_t sync_wanted; /* A position. */
-    atomic_bool rotation_wanted;  /* Cleared when done; then the next two tell the outcome. */
+    atomic_bool rotation_wanted;  /* Cleared when done; then the next three tell the outcome. */
     atomic_int rotation_error;
     _Atomic uint64_t bytes_before_segment;
+    _Atomic uint64_t segment_position;
 
     _Atomic uint64_t syncs;
     _Atomic uint64_t bytes_reserved; /* But not yet written. */
 
     _Alignas(CACHE_LINE_SIZE) struct spinlock lock;
     struct batch filling;
+    struct batch spare; /* Empty. Stands by for a large record that has been admitted. */
     _Atomic uint64_t appended;
     _Atomic uint64_t records;
 

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <sys/param.h>
 
+#include "core/cache/cache.h"
 #include "persist/cursor.h"
 #include "persist/keeper.h"
 #include "persist/offline.h"
@@ -25,32 +26,50 @@ static void guess_manifest(struct directory *directory, const struct census *cen
                                             .flags = MANIFEST_DROP_ITEMS};
 }
 
-/* Counts the records that can still be read after the place where replay stopped. */
-static uint64_t count_stranded(struct directory *directory, uint64_t segment, uint64_t offset)
+/* A cache must not serve an item that a lost write is known to have changed. */
+static void forget_items_changed_by(struct caller *caller, struct slice record)
+{
+    struct slice key = cache_record_key(record);
+    size_t applied;
+    if (key.size && key.size <= ITEM_KEY_SIZE_MAX) {
+        char deletion[1 + VARINT_SIZE_MAX + ITEM_KEY_SIZE_MAX] = {RECORD_ITEM_DELETE};
+        char *end = slice_copy(varint_write(deletion + 1, key.size), key);
+        (void)store_replay(caller, &(struct slice){deletion, (size_t)(end - deletion)}, 1,
+                           &applied);
+    } else if (record.size && record.data[0] == RECORD_ITEM_FLUSH) {
+        (void)store_replay(caller, &record, 1, &applied);
+    }
+}
+
+/* Goes through the records that can still be read from `offset` on, and counts them. */
+static uint64_t give_up_segment(const struct recovery *recovery, uint64_t segment, uint64_t offset)
 {
     struct file_name name = file_name(FILE_LOG, segment);
     struct batch_cursor cursor;
     struct batch_header header;
     uint64_t count = 0;
-    bool more = batch_cursor_open(&cursor, directory, name.text, FILE_LOG, segment, false);
+    bool more =
+        batch_cursor_open(&cursor, recovery->directory, name.text, FILE_LOG, segment, false);
     cursor.offset = offset;
     for (; more; more = batch_cursor_search(&cursor, &header))
         for (struct reader reader = {0}; batch_cursor_next(&cursor, &header, &reader.rest);)
-            for (; reader.rest.size && !reader.failed; count++) (void)reader_string(&reader);
+            for (; reader.rest.size && !reader.failed; count++)
+                forget_items_changed_by(recovery->caller, reader_string(&reader));
     batch_cursor_close(&cursor);
     return count;
 }
 
-static void report_lost_log(const struct recovery *recovery, uint64_t last_segment)
+static void give_up_rest_of_log(const struct recovery *recovery, uint64_t last_segment)
 {
     struct directory *directory = recovery->directory;
     directory_report(directory, "%s", directory->failure->message);
-    uint64_t stranded = count_stranded(directory, recovery->segment, recovery->offset);
+    uint64_t stranded = give_up_segment(recovery, recovery->segment, recovery->offset);
     for (uint64_t n = recovery->segment + 1; n <= last_segment; n++)
-        stranded += count_stranded(directory, n, DISK_BLOCK_SIZE);
+        stranded += give_up_segment(recovery, n, DISK_BLOCK_SIZE);
     directory_report(directory,
                      "lost: every write from there on, which is what was damaged and %" PRIu64
-                     " later records. Cache items may be stale: flush_all if that matters",
+                     " later records. Cache items that those records changed are dropped. One that "
+                     "only the damaged part changed is stale: flush_all if that matters",
                      stranded);
     if (directory->manifest.snapshot == recovery->segment &&
         recovery->position < directory->manifest.position)
@@ -112,7 +131,7 @@ bool offline_salvage(struct directory *directory, struct caller *caller)
     bool log_sound = recovery_replay(&recovery);
     if (!log_sound && !directory->damaged) return false;
     if (recovery.snapshot_bytes_lost) report_lost_snapshot(&recovery);
-    if (!log_sound) report_lost_log(&recovery, highest);
+    if (!log_sound) give_up_rest_of_log(&recovery, highest);
     if (manifest_sound && log_sound && !recovery.snapshot_bytes_lost) {
         directory_report(directory, "%s is sound; nothing was changed",
                          directory->options->directory);

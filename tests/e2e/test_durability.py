@@ -209,12 +209,12 @@ def test_counters_are_exact_with_another_number_of_threads(start_server, restart
 def test_a_run_that_keeps_nothing_outdates_older_items(server, client):
     assert client.store("item", "old") == client.store("@@/K:1", {}) == "STORED"
     server.kill()
-    names = sorted(server.directory.iterdir())
+    names = sorted(server.directory.glob("*-*"))
     with server.start("--durability", "off").connect() as forgetful:
         assert forgetful.get("item") is None
         assert forgetful.store("item", "new") == "STORED"
         assert forgetful.call("snapshot").startswith("CLIENT_ERROR unsupported")
-    assert sorted(server.directory.iterdir()) == names
+    assert sorted(server.directory.glob("*-*")) == names
 
     with server.crash_and_restart().connect() as again:
         assert (again.get("item"), again.get("@@/K:1")) == (None, b"{}")
@@ -249,7 +249,7 @@ def test_snapshots_start_by_themselves_and_bound_the_disk(server, client):
     for _ in range(40):
         fill(client, b"k", 50, size=100_000)
         peak = max(peak, used())
-    assert peak < 7 * 5_000_000 + (100 << 20)
+    assert peak < 6.5 * 5_000_000 + (100 << 20)
     assert int(client.stats()["snapshots"]) >= 2
     assert client.call("snapshot") == "OK"
     server.stop()

@@ -84,11 +84,12 @@ def test_a_directory_that_cannot_be_made_is_a_clear_error(tmp_path):
 
 
 def test_a_torn_tail_recovers_unaided(server):
-    write_marked(server, range(1, 11))
+    write_marked(server, range(1, 10))
     server.kill()
     log = server.directory / "log-00000001"
     data = log.read_bytes()
-    log.write_bytes(data[: data.index(b"<10>")] + b"\xff" * 700)
+    next_block = (data.index(b"<9>") // BLOCK + 1) * BLOCK
+    log.write_bytes(data[:next_block] + b"\xff" * 700)
     before = contents(server.directory)
     assert run(server, "--check")[0] == 0
     assert contents(server.directory) == before
@@ -108,6 +109,36 @@ def test_damage_is_refused_and_salvage_keeps_what_came_before(server):
     assert "7 later records" in salvage(server)
     assert (server.directory / "set-aside.log-00000001").read_bytes() == damaged
     assert marked(server.start()) == list(range(1, 13))
+
+
+def test_a_log_cut_short_after_a_crash_is_refused(server):
+    manifest = server.directory / "manifest"
+    at_start = manifest.read_bytes()
+    write_marked(server, [1])
+    wait_until(lambda: manifest.read_bytes() != at_start, "the manifest to note the write")
+    server.kill()
+    log = server.directory / "log-00000001"
+    log.write_bytes(log.read_bytes()[:BLOCK])
+    expect_refusal(server, f"{log} at offset {BLOCK}")
+
+
+@pytest.mark.parametrize(
+    ("change", "kept"),
+    [
+        ("set changed 0 0 3\r\nnew", [b"old", None]),
+        ("delete changed", [b"old", None]),
+        ("flush_all", [None, None]),
+    ],
+)
+def test_salvage_drops_items_that_lost_writes_changed(server, client, change, kept):
+    assert client.store("untouched", "old") == client.store("changed", "old") == "STORED"
+    write_marked(server, [1])
+    assert "ERROR" not in client.call(change)
+    server.kill()
+    flip(server.directory / "log-00000001", b"<1>")
+    salvage(server)
+    with server.start().connect() as again:
+        assert [again.get("untouched"), again.get("changed")] == kept
 
 
 def test_damage_to_the_last_write_before_a_clean_stop_is_refused(server):
@@ -220,6 +251,19 @@ def test_a_full_disk_refuses_writes_until_there_is_room(small_disk):
     ballast = small_disk.seen_inside() / "ballast"
     ballast.write_bytes(bytes(14 << 20))
     check_full_disk(small_disk, ballast.unlink)
+
+
+def test_flush_all_is_the_way_out_of_a_disk_that_items_have_filled(small_disk):
+    with small_disk.connect() as client:
+        keys = (f"k{n}" for n in itertools.count())
+        # A snapshot that is bound to fail takes the room for a moment, so fill it twice.
+        for _ in range(2):
+            while client.store(next(keys), b"v" * 50_000) == "STORED":
+                pass
+            assert client.call("snapshot").startswith("SERVER_ERROR")
+        assert client.call("flush_all") == "OK"
+        wait_until(lambda: client.store("after", b"v" * 900_000) == "STORED", "writes to resume")
+        wait_until(lambda: int(client.stats()["disk_bytes"]) < 8 << 20, "the old log to go")
 
 
 def test_a_small_disk_takes_endless_overwrites(small_disk):

@@ -1,4 +1,5 @@
 #include <criterion/criterion.h>
+#include <unistd.h>
 
 #include "persist/backup.h"
 #include "persist/offline.h"
@@ -37,6 +38,46 @@ static bool restore(struct simulation *simulation, struct slice backup)
     struct directory directory;
     directory_init(&directory, disk, &simulation->options, &simulation->failure);
     return offline_restore(&directory, "/backup");
+}
+
+/* Appends as writers would, and returns whether they are asked to wait. */
+static bool holds_writers_after(struct tap *tap, unsigned mebibytes)
+{
+    static const char record[1 << 20];
+    while (mebibytes--)
+        tap->journal.append(&tap->journal, &(struct slice){record, sizeof record}, 1);
+    return tap->journal.admit(&tap->journal, 1) == STATUS_BUSY;
+}
+
+Test(backup, outlasts_a_pause_of_its_reader_but_not_an_endless_one)
+{
+    enum { LONGER_THAN_A_HOLD_US = 100000 };
+    struct simulation *simulation = simulation_new(1);
+    struct store *store = simulation_new_store(simulation);
+    struct caller *caller = store_join(store, 0);
+    struct tap tap;
+    struct job *job;
+    struct buffer out = {0};
+    tap_init(&tap, store, NULL);
+    cr_assert_eq(backup_start(&tap, caller, &job), STATUS_OK);
+
+    (void)holds_writers_after(&tap, 3);
+    usleep(LONGER_THAN_A_HOLD_US);
+    cr_assert_not(holds_writers_after(&tap, 10));
+    cr_assert_eq(job->step(job, caller, &out), STATUS_AGAIN);
+    cr_assert_gt(out.size, 13 << 20);
+
+    (void)holds_writers_after(&tap, 3);
+    usleep(LONGER_THAN_A_HOLD_US);
+    cr_assert_not(holds_writers_after(&tap, 40));
+    cr_assert_null(tap.changes.allocation);
+    cr_assert_eq(job->step(job, caller, &out), STATUS_REFUSED);
+
+    job->free(job, caller);
+    buffer_free(&out);
+    store_leave(caller);
+    store_free(store);
+    simulation_free(simulation);
 }
 
 Test(backup, restores_the_moment_at_which_it_ended)

@@ -70,6 +70,23 @@ static bool expect_refusal_or_right_data(struct simulation *simulation, const ch
     return true;
 }
 
+/* Whether it is some state of history, less the items that salvage knew to be stale. */
+static bool is_prefix_less_items(const struct workload *workload, const struct state *seen)
+{
+    for (unsigned i = 0; i < workload->state_count; i++) {
+        const struct state *then = &workload->states[i];
+        struct state filled = *seen;
+        for (unsigned key = 0; key < ITEM_KEYS; key++) {
+            if (seen->values[key] || (then->expires[key] && then->expires[key] <= seen->clock))
+                continue;
+            filled.values[key] = then->values[key];
+            filled.expires[key] = then->expires[key];
+        }
+        if (workload_match(workload, &filled, i, false) >= 0) return true;
+    }
+    return false;
+}
+
 static void expect_salvage(struct simulation *simulation, const char *name)
 {
     struct workload *workload = &simulation->workload;
@@ -81,11 +98,11 @@ static void expect_salvage(struct simulation *simulation, const char *name)
         return;
     }
     struct state seen = workload_observe(workload);
-    bool lost_manifest = strcmp(name, MANIFEST_NAME) == 0;
-    unsigned first = lost_manifest ? workload_told(workload, UINT64_MAX) : 0;
-    if ((lost_manifest || !has_snapshot) &&
-        workload_match(workload, &seen, first, lost_manifest) < 0)
-        workload_fail(workload, "salvage of %s kept no prefix of history", name);
+    bool kept =
+        strcmp(name, MANIFEST_NAME) == 0
+            ? workload_match(workload, &seen, workload_told(workload, UINT64_MAX), true) >= 0
+            : has_snapshot || is_prefix_less_items(workload, &seen);
+    if (!kept) workload_fail(workload, "salvage of %s kept no prefix of history", name);
 }
 
 static void try_damage(void (*damage)(struct simulation *simulation, const char *name))
@@ -126,6 +143,22 @@ static void lose(struct simulation *simulation, const char *name)
 Test(damage, a_missing_file_is_refused_and_salvaged)
 {
     try_damage(lose);
+}
+
+Test(damage, a_segment_cut_short_after_a_crash_is_refused)
+{
+    struct simulation *simulation = simulation_new(1);
+    cr_assert(simulation_start(simulation, DURABILITY_SYNC));
+    for (int i = 0; i < 20; i++) workload_request(&simulation->workload);
+    simulation_rest(simulation);
+    compactor_step(&simulation->keeper.compactor, simulation->now);
+    simulation_stop(simulation, false);
+
+    struct file_name name = file_name(FILE_LOG, 1);
+    simulation->disk.disk.truncate(&simulation->disk.disk, name.text, DISK_BLOCK_SIZE);
+    cr_assert(expect_refusal_or_right_data(simulation, name.text));
+    cr_assert_str_empty(simulation->workload.fault);
+    simulation_free(simulation);
 }
 
 Test(damage, a_newer_format_is_refused_even_by_salvage)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "core/cache/cache.h"
 #include "tests/persist/simulation.h"
 
 enum { VALUE_SIZE = 1000 };
@@ -80,6 +81,51 @@ Test(space, a_full_disk_refuses_writes_until_there_is_room)
     cr_assert_eq(run(VERB_STORE, stored, VALUE_SIZE), STATUS_OK);
 }
 
+static void run_compactor(void)
+{
+    while (compactor_step(&simulation->keeper.compactor, simulation->now) <= simulation->now + 1)
+        log_step(&simulation->keeper.log, simulation->now++);
+}
+
+Test(space, a_flush_is_the_way_out_of_a_disk_that_the_data_has_filled)
+{
+    struct compactor *compactor = &simulation->keeper.compactor;
+    struct caller *caller = simulation->workload.caller;
+    simulation->disk.capacity = 2000 * VALUE_SIZE;
+    unsigned stored = 0;
+    while (compactor->failures < 6) {
+        while (set(stored, VALUE_SIZE) == STATUS_OK) stored++;
+        commons_record_clock(caller->commons, ++caller->now);
+        simulation_rest(simulation);
+        run_compactor();
+        simulation_rest(simulation);
+        cr_assert_not(simulation->keeper.log.stuck);
+        compactor_request(compactor);
+        run_compactor();
+    }
+    cr_assert_eq(set(stored, VALUE_SIZE), STATUS_NO_DISK);
+
+    cr_assert_eq(cache_flush(store_cache(simulation->store), caller, 0), STATUS_OK);
+    while (store_maintain(caller)) continue;
+    simulation_rest(simulation);
+    run_compactor();
+    simulation_rest(simulation);
+    cr_assert_eq(set(stored, VALUE_SIZE), STATUS_OK);
+    cr_assert_lt(sim_disk_used(&simulation->disk), simulation->disk.capacity / 10);
+}
+
+Test(space, a_large_record_has_its_memory_before_it_is_admitted)
+{
+    static const char record[500000];
+    struct log *log = &simulation->keeper.log;
+    while (log->journal.admit(&log->journal, sizeof record) == STATUS_BUSY)
+        log_step(log, simulation->now);
+    const char *prepared = log->spare.allocation;
+    cr_assert_not_null(prepared);
+    log->journal.append(&log->journal, &(struct slice){record, sizeof record}, 1);
+    cr_assert_eq(log->filling.allocation, prepared);
+}
+
 Test(space, a_record_larger_than_all_buffers_is_kept_if_it_fits_the_disk)
 {
     simulation->disk.capacity = 400000;
@@ -109,10 +155,10 @@ static uint64_t peak_use_under_overwrites(void)
     return peak;
 }
 
-Test(space, use_stays_within_seven_times_the_data)
+Test(space, use_stays_within_the_stated_multiple_of_the_data)
 {
     uint64_t peak = peak_use_under_overwrites();
-    cr_assert_lt(peak, 7 * store_data_size(simulation->store) + 32 * TUNING_SIMULATED.margin);
+    cr_assert_lt(peak, 13 * store_data_size(simulation->store) / 2 + 32 * TUNING_SIMULATED.margin);
     cr_assert_gt(simulation->keeper.compactor.succeeded, 3);
 }
 
