@@ -77,6 +77,7 @@ static void write_property(struct buffer *out, struct slice name)
 static void offer_column(const struct search *search, struct slice statement, const char *column,
                          void (*spell)(struct buffer *, struct slice))
 {
+    if (!search->client) return;
     struct client_reply reply;
     client_queue_gql(search->client, search->namespace, statement);
     if (!client_read(search->client, &reply)) return;

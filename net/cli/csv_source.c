@@ -17,7 +17,6 @@ struct csv_source {
     struct sheet sheet;
 
     uint64_t header_line;
-    struct buffer header; /* Its cells end to end, to know it when it is repeated. */
     struct column *columns;
     size_t column_count;
     size_t named_count;       /* Up to the last that has a name. The rest must stay empty. */
@@ -104,9 +103,8 @@ static bool make_columns(struct csv_source *csv)
                            "this should be the header, but it holds a number or date. Add a row of "
                            "column names, or pass --header-line %" PRIu64 " if this is one",
                            sheet->line);
-    buffer_append(&csv->header, buffer_slice(&sheet->text));
     csv->columns = memory_alloc_zeroed(sheet->cell_count * sizeof *csv->columns);
-    if (!csv->columns || csv->header.failed) return report_no_memory();
+    if (!csv->columns) return report_no_memory();
     for (size_t i = 0; i < sheet->cell_count; i++) {
         struct slice name = text_trim(sheet_cell(sheet, i));
         if (!add_column(csv, name)) return false;
@@ -182,14 +180,35 @@ static bool check_shape(const struct csv_source *csv)
 }
 
 /* Files that were joined, and printed reports, repeat their header. */
+static bool repeats_header(const struct csv_source *csv)
+{
+    for (size_t i = 0; i < csv->named_count; i++) {
+        struct slice cell = text_trim(text_skip_byte_order_mark(sheet_cell(&csv->sheet, i)));
+        if (!slice_equal(cell, buffer_slice(&csv->columns[i].name))) return false;
+    }
+    return csv->named_count > 1;
+}
+
 static enum read_result read_data_row(struct csv_source *csv)
 {
     struct sheet *sheet = &csv->sheet;
     enum read_result result;
     do result = sheet_next(sheet);
-    while (result == READ_ROW && csv->named_count > 1 &&
-           slice_equal(buffer_slice(&sheet->text), buffer_slice(&csv->header)));
+    while (result == READ_ROW && repeats_header(csv));
     return result == READ_ROW && !check_shape(csv) ? READ_FAILED : result;
+}
+
+/* A path names its own kind, so --kind cannot redirect it. */
+static bool check_kind(struct csv_source *csv)
+{
+    const char *kind = csv->options->kind;
+    if (!csv->key_is_path || !kind) return true;
+    struct slice text = text_trim(key_cell(csv));
+    return path_is_of_kind(&csv->path, text, kind) ||
+           input_fault(csv->input, csv->sheet.line,
+                       "the key %.*s is not of kind %s. Leave out --kind, or remove the __key__ "
+                       "column",
+                       SLICE_PRINTF(report_excerpt(text)), kind);
 }
 
 static bool observe_row(struct csv_source *csv)
@@ -206,7 +225,7 @@ static bool observe_row(struct csv_source *csv)
         if (!column_observe(&csv->columns[i], cell, csv->input, line)) return false;
     }
     csv->source.row_count++;
-    return true;
+    return check_kind(csv);
 }
 
 static bool observe_rows(struct csv_source *csv)
@@ -309,7 +328,6 @@ static void free_source(struct source *source)
     for (size_t i = 0; i < csv->column_count; i++) column_free(&csv->columns[i]);
     memory_free(csv->columns);
     sheet_close(&csv->sheet);
-    buffer_free(&csv->header);
     path_free(&csv->path);
     buffer_free(&csv->identifier);
     buffer_free(&csv->value);

@@ -17,7 +17,7 @@ enum { HISTORY_SIZE = 1000 };
 struct editor {
     EditLine *line;
     History *history;
-    struct client *client;
+    struct client *client; /* Of the line being read. */
     const struct buffer *namespace;
     char prompt[NAMESPACE_NAME_SIZE_MAX + sizeof "kindling/> "];
     char history_path[PATH_MAX]; /* Empty: keep none. */
@@ -89,11 +89,10 @@ static void load_history(struct editor *editor)
     history(editor->history, &event, H_LOAD, editor->history_path);
 }
 
-struct editor *editor_new(struct client *client, const struct buffer *namespace)
+struct editor *editor_new(const struct buffer *namespace)
 {
     struct editor *editor = memory_alloc_zeroed(sizeof *editor);
     if (!editor) return NULL;
-    editor->client = client;
     editor->namespace = namespace;
     /* Statements are UTF-8 whatever the locale, and in the C locale libedit drops such input. */
     (void)setlocale(LC_CTYPE, "C.UTF-8");
@@ -135,8 +134,9 @@ static void remember(struct editor *editor, struct buffer *statement)
     history(editor->history, &event, H_SAVE, editor->history_path);
 }
 
-bool editor_read(struct editor *editor, struct buffer *statement)
+bool editor_read(struct editor *editor, struct client *client, struct buffer *statement)
 {
+    editor->client = client;
     buffer_clear(statement);
     (void)snprintf(editor->prompt, sizeof editor->prompt, "kindling%s%.*s> ",
                    editor->namespace->size ? "/" : "", SLICE_PRINTF(*editor->namespace));

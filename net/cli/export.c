@@ -1,93 +1,84 @@
 #include "net/cli/export.h"
 
-#include "core/entity/escape.h"
-#include "core/entity/key.h"
 #include "net/cli/output.h"
+#include "net/cli/path.h"
 #include "net/cli/rawjson.h"
 #include "net/cli/reply.h"
 #include "net/cli/report.h"
 
-struct export
-{
+struct download {
     struct output *output; /* NULL: the lines go out as they are. */
-    struct buffer kind;    /* Escaped. Empty: every kind. */
+    const char *kind;      /* NULL: every kind. */
     uint64_t entity_count;
     struct buffer unfinished; /* The start of a line that the next chunk ends. */
-    struct buffer text, key, row;
+    struct buffer text, row;
+    struct path path;
 };
 
-static bool is_of_kind(struct export *export, struct slice key)
-{
-    struct error error;
-    buffer_clear(&export->text);
-    buffer_clear(&export->key);
-    rawjson_append_text(&export->text, key);
-    export->key.failed = export->text.failed;
-    return key_parse_relative(&export->key, buffer_slice(&export->text), &error) == STATUS_OK &&
-           slice_equal(key_last(buffer_slice(&export->key)).kind, buffer_slice(&export->kind));
-}
-
 /* Passes an entity on as a query would show it, and drops every other line. */
-static bool add_row(struct export *export, struct slice line)
+static bool add_row(struct download *download, struct slice line)
 {
     struct slice key = rawjson_member(line, "key");
     struct slice value = rawjson_member(line, "value");
     if (!value.size) value = rawjson_member(line, "json");
     if (!value.size) return true;
 
-    if (export->kind.size && !is_of_kind(export, key))
-        return !export->key.failed || report_no_memory();
+    buffer_clear(&download->text);
+    rawjson_append_text(&download->text, key);
+    if (download->kind &&
+        !path_is_of_kind(&download->path, buffer_slice(&download->text), download->kind))
+        return !(download->text.failed || download->path.key.failed ||
+                 download->path.text.failed) ||
+               report_no_memory();
 
-    buffer_clear(&export->row);
-    buffer_printf(&export->row, "{\"key\":%.*s,\"value\":", SLICE_PRINTF(key));
-    rawjson_append_text(&export->row, value);
-    buffer_append_byte(&export->row, '}');
-    export->entity_count++;
-    return export->row.failed ? report_no_memory()
-                              : output_add(export->output, buffer_slice(&export->row));
+    buffer_clear(&download->row);
+    buffer_printf(&download->row, "{\"key\":%.*s,\"value\":", SLICE_PRINTF(key));
+    rawjson_append_text(&download->row, value);
+    buffer_append_byte(&download->row, '}');
+    download->entity_count++;
+    return download->row.failed ? report_no_memory()
+                                : output_add(download->output, buffer_slice(&download->row));
 }
 
-static bool add_chunk(struct export *export, struct slice chunk)
+static bool add_chunk(struct download *download, struct slice chunk)
 {
-    buffer_append(&export->unfinished, chunk);
-    if (export->unfinished.failed || !export->unfinished.data) return report_no_memory();
-    struct slice rest = buffer_slice(&export->unfinished);
+    buffer_append(&download->unfinished, chunk);
+    if (download->unfinished.failed || !download->unfinished.data) return report_no_memory();
+    struct slice rest = buffer_slice(&download->unfinished);
     for (const char *end; (end = memchr(rest.data, '\n', rest.size));) {
         struct slice line = slice_head(rest, (size_t)(end - rest.data));
-        if (!(export->output ? add_row(export, line) : output_line(line))) return false;
+        if (!(download->output ? add_row(download, line) : output_line(line))) return false;
         rest = slice_skip(rest, line.size + 1);
     }
-    buffer_drop_front(&export->unfinished, export->unfinished.size - rest.size);
+    buffer_drop_front(&download->unfinished, download->unfinished.size - rest.size);
     return true;
 }
 
-static bool download(struct export *export, struct client *client, const char *namespace)
+static bool receive(struct download *download, struct client *client, const char *namespace)
 {
     buffer_printf(client_requests(client), "export %s/\r\n", namespace);
     for (struct client_reply reply; reply_read_chunk(client, &reply);) {
-        if (!reply.has_data) return !export->output || output_finish(export->output, "(0 rows)");
-        if (!add_chunk(export, reply.data)) return false;
+        if (!reply.has_data)
+            return !download->output || output_finish(download->output, "(0 rows)");
+        if (!add_chunk(download, reply.data)) return false;
     }
     return false;
 }
 
 bool export_run(struct client *client, const struct options *options)
 {
-    struct export export = {0};
+    struct download download = {.kind = options->kind};
     if (options->format != FORMAT_AUTO && options->format != FORMAT_JSON) {
-        export.output = output_new(options->format);
-        if (!export.output) return false;
+        download.output = output_new(options->format);
+        if (!download.output) return false;
     }
-    if (options->kind) escape_append(&export.kind, slice_from_string(options->kind));
-    bool ok =
-        export.kind.failed ? report_no_memory() : download(&export, client, options->namespace);
-    if (ok && options->kind && !export.entity_count)
+    bool ok = receive(&download, client, options->namespace);
+    if (ok && options->kind && !download.entity_count)
         report_note("warning: no entity is of kind %s", options->kind);
-    output_free(export.output);
-    buffer_free(&export.kind);
-    buffer_free(&export.unfinished);
-    buffer_free(&export.text);
-    buffer_free(&export.key);
-    buffer_free(&export.row);
+    output_free(download.output);
+    buffer_free(&download.unfinished);
+    buffer_free(&download.text);
+    path_free(&download.path);
+    buffer_free(&download.row);
     return ok;
 }

@@ -52,7 +52,7 @@ static bool store_rows(struct loader *loader, struct source *source)
 }
 
 /* The line of an earlier row with the same key, or 0. Looking again on the one occasion that it
- * matters saves remembering every key. */
+ * matters saves remembering every key's line. */
 static uint64_t find_earlier_line(struct source *source, const struct duplicate *duplicate)
 {
     struct row row;
@@ -73,6 +73,9 @@ static void report_duplicate(struct input *input, struct source *source,
     if (earlier)
         input_fault(input, row->line, "duplicate key %.*s: line %" PRIu64 " has it too",
                     SLICE_PRINTF(row->path), earlier);
+    else if (row->in_file)
+        input_fault(input, row->line, "duplicate key %.*s: an earlier row has it too",
+                    SLICE_PRINTF(row->path));
     else
         input_fault(input, row->line, "duplicate key %.*s: %s. Pass --replace to overwrite it",
                     SLICE_PRINTF(row->path),

@@ -1,11 +1,13 @@
 #include "net/cli/loader.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "core/address.h"
 #include "core/base/decimal.h"
 #include "core/base/memory.h"
+#include "core/base/skiplist.h"
 #include "net/cli/interrupt.h"
 #include "net/cli/path.h"
 #include "net/cli/reply.h"
@@ -45,6 +47,8 @@ struct loader {
     struct row_range answered;
     struct sent_row window[WINDOW_MAX];
 
+    struct skiplist *replaced; /* With --replace, the paths sent: the server lets a repeat pass. */
+
     bool stopped;
     uint64_t refused_count;
     size_t refused_range_count;
@@ -74,7 +78,9 @@ struct loader *loader_new(struct client *client, const struct options *options,
     loader->client = client;
     loader->options = options;
     loader->input = input;
-    if (spell_prefixes(loader, options)) return loader;
+    if (options->replace) loader->replaced = skiplist_new();
+    bool ok = !options->replace || loader->replaced || report_no_memory();
+    if (ok && spell_prefixes(loader, options)) return loader;
     loader_free(loader);
     return NULL;
 }
@@ -85,6 +91,7 @@ void loader_free(struct loader *loader)
     for (size_t i = 0; i < WINDOW_MAX; i++) buffer_free(&loader->window[i].key);
     buffer_free(&loader->prefix);
     path_free(&loader->first_id);
+    skiplist_free(loader->replaced);
     memory_free(loader);
 }
 
@@ -118,7 +125,7 @@ static void note_refusal(struct loader *loader, uint64_t line, struct slice path
     bool taken = slice_equal(reply, SLICE("NOT_STORED"));
     bool shown = ++loader->refused_count <= REFUSALS_SHOWN;
     if (taken && !loader->duplicate.line)
-        loader->duplicate = (struct duplicate){line, row - 1, path};
+        loader->duplicate = (struct duplicate){line, row - 1, path, false};
     else if (taken && shown)
         input_fault(loader->input, line, "the key %.*s is taken", SLICE_PRINTF(path));
     else if (shown)
@@ -159,9 +166,12 @@ bool loader_run(struct loader *loader, uint64_t line, struct slice statement)
 {
     if (!loader_drain(loader)) return false;
     struct client_reply reply;
-    client_queue_gql(loader->client, slice_from_string(loader->options->namespace), statement);
+    /* Sent as a value, since a stored query keeps its line breaks and `gql` is one line. */
+    char key[NAMESPACE_NAME_SIZE_MAX + sizeof "@@/?"];
+    (void)snprintf(key, sizeof key, "%.*s/?", SLICE_PRINTF(loader->prefix));
+    client_queue_store(loader->client, "set", slice_from_string(key), 0, 0, statement);
     if (!read_reply(loader, &reply)) return false;
-    if (!reply.has_data) return report_refusal(loader, line, reply.line);
+    if (!slice_equal(reply.line, SLICE("STORED"))) return report_refusal(loader, line, reply.line);
     loader->statement_count++;
     return true;
 }
@@ -248,6 +258,16 @@ static bool make_room(struct loader *loader)
     return settle(loader, window * 3 / 4);
 }
 
+static bool check_first_use(struct loader *loader, const struct sent_row *row)
+{
+    struct slice path = slice_skip(buffer_slice(&row->key), loader->prefix.size);
+    int err = skiplist_insert(loader->replaced, path);
+    if (err != -EEXIST) return !err || report_no_memory();
+    if (loader_drain(loader))
+        loader->duplicate = (struct duplicate){row->line, loader->sent_count, path, true};
+    return false;
+}
+
 bool loader_store(struct loader *loader, const struct row *row)
 {
     if (interrupt_pending()) return report_failure("interrupted");
@@ -263,8 +283,10 @@ bool loader_store(struct loader *loader, const struct row *row)
                          : append_new_id(loader, row->line, &sent->key)))
         return false;
 
-    client_queue_store(loader->client, loader->options->replace && row->path.size ? "set" : "add",
-                       buffer_slice(&sent->key), row->flags, row->expires, row->value);
+    bool replaces = loader->options->replace && row->path.size;
+    if (replaces && !check_first_use(loader, sent)) return false;
+    client_queue_store(loader->client, replaces ? "set" : "add", buffer_slice(&sent->key),
+                       row->flags, row->expires, row->value);
     loader->sent_count++;
     return client_requests(loader->client)->size < SEND_SIZE || client_flush(loader->client);
 }
@@ -297,9 +319,7 @@ static void append_count(struct buffer *out, uint64_t count, const char *one, co
 static void append_totals(struct buffer *out, const struct loader *loader)
 {
     buffer_append(out, SLICE("Stored "));
-    /* Rows that may have replaced one another are not that many entities. */
-    bool rows = loader->options->replace && loader->options->key;
-    append_count(out, loader->entity_count, rows ? "row" : "entity", rows ? "rows" : "entities");
+    append_count(out, loader->entity_count, "entity", "entities");
     if (!loader->counter_count) return;
     buffer_append(out, SLICE(" and "));
     append_count(out, loader->counter_count, "counter", "counters");

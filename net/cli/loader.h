@@ -38,6 +38,7 @@ bool loader_reserve(struct loader *loader, uint64_t line, struct slice kind_path
 struct duplicate {
     uint64_t line, rows_before;
     struct slice path;
+    bool in_file; /* Known to be an earlier row's. */
 };
 
 /* The first row that found its key taken, or NULL. The caller reports that one, since only it can

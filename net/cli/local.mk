@@ -1,11 +1,8 @@
-# The console is a client too, so the connection lives with the server's code.
-libserver_a_SOURCES += net/cli/client.c net/cli/client.h
-
 noinst_LIBRARIES += libcli.a
 libcli_a_SOURCES = \
-	net/cli/client.c net/cli/client.h \
 	net/cli/backup.c net/cli/backup.h \
 	net/cli/cell.c net/cli/cell.h \
+	net/cli/client.c net/cli/client.h \
 	net/cli/column.c net/cli/column.h \
 	net/cli/command.c net/cli/command.h \
 	net/cli/completion.c net/cli/completion.h \

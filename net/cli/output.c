@@ -14,6 +14,7 @@
 
 #include "core/base/memory.h"
 #include "core/base/utf8.h"
+#include "core/entity/json.h"
 #include "net/cli/interrupt.h"
 #include "net/cli/rawjson.h"
 #include "net/cli/report.h"
@@ -35,7 +36,7 @@ struct output {
     FILE *rows; /* Compact, one a line. */
     uint64_t row_count;
     struct output_column *columns; /* In the order first seen. */
-    struct buffer line, text, shown;
+    struct buffer line, text, shown, name;
 };
 
 static bool to_terminal(void)
@@ -94,6 +95,7 @@ void output_free(struct output *output)
     buffer_free(&output->line);
     buffer_free(&output->text);
     buffer_free(&output->shown);
+    buffer_free(&output->name);
     memory_free(output);
 }
 
@@ -162,13 +164,26 @@ static bool place_cell(struct output *output, struct slice name, struct slice va
     return true;
 }
 
+/* One name may be escaped in several ways, and none may pose as the row's key. */
+static bool place_property(struct output *output, struct slice name, struct slice value)
+{
+    if (text_contains(name, '\\')) {
+        output->name.size = 0;
+        json_write_string(&output->name, cell_text(output, name));
+        if (output->name.failed) return report_no_memory();
+        name = buffer_slice(&output->name);
+    }
+    if (slice_equal(name, SLICE("\"__key__\""))) name = SLICE("\"__key__ (property)\"");
+    return place_cell(output, name, value);
+}
+
 static bool place_row(struct output *output, struct slice row)
 {
     bool ok = true;
     for (struct slice name, value; ok && rawjson_next_member(&row, &name, &value);) {
         if (text_is(name, "\"value\"") && rawjson_is_object(unwrap(value))) {
             for (struct slice inner; ok && rawjson_next_member(&value, &name, &inner);)
-                ok = place_cell(output, name, inner);
+                ok = place_property(output, name, inner);
         } else if (!text_is(name, "\"version\"")) {
             ok = place_cell(output, text_is(name, "\"key\"") ? SLICE("\"__key__\"") : name, value);
         }

@@ -180,12 +180,14 @@ static bool is_unfinished_delete(struct slice statement)
 
 static bool run_prompt(struct shell *shell)
 {
-    struct editor *editor = editor_new(shell->client, &shell->namespace);
+    struct editor *editor = editor_new(&shell->namespace);
     if (!editor) return report_no_memory();
     puts("Type GQL or a memcached command. \"help\" shows examples.");
     while (!shell->quitting && !client_error(shell->client)) {
         interrupt_arm_keyboard();
-        if (!editor_read(editor, &shell->statement)) break;
+        /* Looking names up would become part of the transaction, and could fail it. */
+        struct client *names = shell->in_transaction ? NULL : shell->client;
+        if (!editor_read(editor, names, &shell->statement)) break;
         if (is_unfinished_delete(buffer_slice(&shell->statement)))
             report_failure("to delete a whole kind, end the statement with a semicolon");
         else

@@ -12,6 +12,8 @@
 
 /* A worker stops reading from a client that does not read, which an upload cannot do yet. */
 enum { SEND_SECONDS_MAX = 10 };
+/* A stuck worker must fail a probe, rather than collect the console's threads. */
+enum { HEALTH_SECONDS_MAX = 10 };
 
 /* One request, and the connection to a worker that serves it. */
 struct request {
@@ -104,8 +106,11 @@ static bool log_in(const struct request *request)
 /* Open to all, since probes carry no password, and it tells nothing of the data. */
 static enum MHD_Result serve_health(struct request *request)
 {
-    bool alive = reach_worker(request, true) && tell_worker(request, SLICE("mn\r\n")) &&
-                 worker_answers(request, SLICE("MN\r\n"));
+    struct timeval patience = {.tv_sec = HEALTH_SECONDS_MAX};
+    bool alive =
+        reach_worker(request, true) &&
+        !setsockopt(request->worker, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) &&
+        tell_worker(request, SLICE("mn\r\n")) && worker_answers(request, SLICE("MN\r\n"));
     return alive ? respond_text(request, MHD_HTTP_OK, "ok\n") : respond_unavailable(request);
 }
 

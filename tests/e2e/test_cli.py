@@ -272,6 +272,17 @@ def test_prompt_completes_and_remembers(server, client, tmp_path):
         terminal.finish()
 
 
+def test_completion_stays_out_of_a_transaction(server, client):
+    client.store("@@/Person:1", {})
+    with Terminal(server) as terminal:
+        terminal.type("begin\n")
+        statements = client.stats()["cmd_gql"]
+        terminal.type("DESCRIBE Pe\t\x15commit\n")
+        terminal.type("quit\n")
+        terminal.finish()
+    assert client.stats()["cmd_gql"] == statements
+
+
 def test_login(start_server, tmp_path):
     (tmp_path / "users").write_text("ada:open sesame\n")
     (tmp_path / "password").write_text("open sesame\r\n")

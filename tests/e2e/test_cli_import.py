@@ -10,7 +10,7 @@ import time
 
 import pytest
 from harness import SEED, TIMEOUT, as_bytes, wait_until
-from test_cli import Terminal, cli, command, rows
+from test_cli import Terminal, cli, command, read_csv, rows
 
 
 def load(server, text, *options, kind="P", status=0):
@@ -152,8 +152,22 @@ def test_duplicate_keys(server, tmp_path):
     assert "Stored 2 entities: rows 1 to 3 (lines 2 to 4), except row 3 (line 4)." in done.err
     assert [row["name"] for row in stored(server).values()] == ["Ada", "Bo"]
     assert "line 2: duplicate key /P:1: it already exists" in cli(server, *words, status=1).err
-    assert cli(server, *words, "--replace").out == "Stored 4 rows.\n"
+
+    done = cli(server, *words, "--replace", status=1)
+    assert "line 4: duplicate key /P:1: line 2 has it too" in done.err
+    assert "Stored 2 entities: rows 1 to 2 (lines 2 to 3)." in done.err
+    piped = load(server, '{"id":2,"name":"Bo"}\n{"id":2}\n', "--key", "id", "--replace", status=1)
+    assert "line 2: duplicate key /P:2: an earlier row has it too" in piped.err
+    assert [row["name"] for row in stored(server).values()] == ["Ada", "Bo"]
+
+    path.write_text("id,name\n2,Bo\n1,Cy\n4,Di\n")
+    assert cli(server, *words, "--replace").out == "Stored 3 entities.\n"
     assert [row["name"] for row in stored(server).values()] == ["Cy", "Bo", "Di"]
+
+
+def test_only_the_header_itself_counts_as_a_repeat(server):
+    load(server, "x,y\nxy,\n\ufeffx,y\na,b\n")  # As `cat` joins two files that have marks.
+    assert list(stored(server).values()) == [{"x": "xy", "y": None}, {"x": "a", "y": "b"}]
 
 
 def test_bad_json_stops_at_its_line(server):
@@ -264,6 +278,7 @@ def fill(client):
         assert client.store(f"@@acme/{key}", value, flags=flags, exptime=exptime) == "STORED"
     assert client.call("incr @@acme/Person 100").isdigit()
     assert client.call("incr @@acme/Event 1").isdigit()
+    assert client.store("@@acme/?", "CREATE QUERY two AS SELECT *\r\n  FROM Pet") == "STORED"
     return values
 
 
@@ -308,8 +323,18 @@ def test_csv_export_imports_under_the_same_keys(server):
     before = stored(server)
     table = cli(server, "export", "--format", "csv").out
     cli(server, "DELETE FROM P")
-    cli(server, "import", "-", stdin=table)
+    assert "is not of kind Q" in load(server, table, kind="Q", status=1).err
+    assert stored(server) == {}
+    load(server, table)
     assert stored(server) == before
+
+
+def test_csv_has_one_column_a_name_and_true_keys(server, client):
+    client.store("@@/P:1", '{"é":1,"__key__":"/P:9"}')
+    client.store("@@/P:2", r'{"\u00e9":2,"\u005f_key__":"/P:8"}')
+    want = [["__key__", "é", "__key__ (property)"], ["/P:1", "1", "/P:9"], ["/P:2", "2", "/P:8"]]
+    for words in (["export"], ["export", "--kind", "P"], ["SELECT * FROM P"]):
+        assert read_csv(cli(server, "--format", "csv", *words).out) == want
 
 
 def test_backup_starts_another_server(server, client, start_server, tmp_path):

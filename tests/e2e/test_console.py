@@ -55,7 +55,9 @@ class Page:
 
     def picture(self, name):
         if folder := os.environ.get("KINDLING_SCREENSHOTS"):
-            self.driver.save_screenshot(f"{folder}/{name}.png")
+            for theme in ["dark", "light"]:
+                self.driver.execute_script(f"document.documentElement.dataset.theme = '{theme}'")
+                self.driver.save_screenshot(f"{folder}/{name}-{theme}.png")
 
 
 @pytest.fixture
@@ -192,6 +194,45 @@ def test_gql_its_plan_and_its_errors(page, client):
     statement.clear()
     statement.send_keys("SELECT * FORM Person", Keys.CONTROL, Keys.ENTER)
     page.shows("expected", "[role=alert]")
+
+
+def test_typed_gql_pages_through_every_row(page, client):
+    for n in range(1, 1004):
+        client.send(f'set @@/P:{n} 0 0 {11 + len(str(n))} noreply\r\n{{"offset":{n}}}\r\n')
+    assert client.call("mn") == "MN"
+    page.click("Query")
+    statement = page.labelled("Statement")
+    for text, first, second in [
+        ("SELECT __key__ FROM P", range(1, 1001), range(1001, 1004)),
+        ("SELECT * FROM P ORDER BY offset DESC LIMIT 2", [1003, 1002], [1001, 1000]),
+        ('SELECT * FROM P LIMIT 1 OFFSET @c + 2 ALLOW SCAN USING {"c":null};', [3], [4]),
+    ]:
+        statement.clear()
+        statement.send_keys(text, Keys.CONTROL, Keys.ENTER)
+        page.lists([f"/P:{n}" for n in first])
+        page.click("Next")
+        page.lists([f"/P:{n}" for n in second])
+
+
+def test_a_save_keeps_the_page_and_the_time_to_live(page, client):
+    add_people(client, page, 51)
+    page.click("Next")
+    page.click("/Person:51")
+    page.shows("Version")
+    assert client.call("touch @@/Person:51 5000") == "TOUCHED"
+    page.all("[aria-label='Property value']")[0].send_keys(" B.")
+    page.click("Save")
+    page.shows(" B.", "table")
+    page.lists(["/Person:51"])
+    assert 4000 < int(client.call("mg @@/Person:51 t").removeprefix("HD t")) <= 5000
+
+
+def test_says_what_it_cannot_show(page, server, client):
+    client.store("@@/Wide:1", {f"p{n}": n for n in range(45)})
+    page.driver.refresh()
+    page.shows("40 of 45 properties")
+    page.driver.get(f"{server.url}#namespace=gone")
+    page.shows("There is no namespace “gone”", "[role=alert]")
 
 
 def test_counters_schema_and_live_charts(page, client):

@@ -26,15 +26,13 @@ LASTING = {
 }
 
 
-@pytest.mark.parametrize("example", OUTPUTS)
-@pytest.mark.parametrize("language", LANGUAGES)
-def test_example(server, client, language, example):
+def check_output(port, language, example):
     if language == "node" and not (ROOT / "node_modules/memcache-client").is_dir():
         pytest.skip("needs `npm install`")
     interpreter, extension = LANGUAGES[language]
     done = subprocess.run(
         [*interpreter, ROOT / f"docs/examples/{language}/{example}.{extension}"],
-        env=os.environ | {"KINDLING_PORT": str(server.port)},
+        env=os.environ | {"KINDLING_PORT": str(port)},
         capture_output=True,
         text=True,
         timeout=TIMEOUT,
@@ -44,6 +42,12 @@ def test_example(server, client, language, example):
     if example == "tenants":
         lines[-1] = lines[-1].partition(":")[0]  # The error's code, without its message.
     assert lines == OUTPUTS[example]
+
+
+@pytest.mark.parametrize("example", OUTPUTS)
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_example(server, client, language, example):
+    check_output(server.port, language, example)
     assert client.call(f"mg {LASTING[example]} t") == "HD t-1"
     if example == "counters":
         assert 0 < int(client.call("mg @@site/#rate:ada t").removeprefix("HD t")) <= 60

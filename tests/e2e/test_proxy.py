@@ -10,6 +10,7 @@ import pytest
 from harness import BUILD, ROOT, accepts, free_port, wait_until
 from pymemcache.client.base import Client
 from pymemcache.exceptions import MemcacheServerError
+from test_examples import LANGUAGES, OUTPUTS, check_output
 
 NAMESPACES = ["", *(f"tenant{number}" for number in range(40))]
 ITEMS = [f"item{number}" for number in range(200)]
@@ -96,6 +97,13 @@ def test_a_dead_node_gives_errors_and_comes_back_whole(start_server, start_proxy
     for namespace in NAMESPACES:
         check(client, namespace)
     assert client.get_many(ITEMS) == {key: key.encode() for key in ITEMS}
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+def test_the_examples_work_through_it(start_server, start_proxy, language):
+    _, port = start_proxy([start_server() for _ in range(3)]).server
+    for example in OUTPUTS:
+        check_output(port, language, example)
 
 
 def cli(node, namespace, *words):

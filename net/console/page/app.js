@@ -128,6 +128,10 @@ async function renderSidebar() {
     themeButton(),
   );
   /** @type {HTMLElement | undefined} */ (sidebar.querySelectorAll("a, select")[focused])?.focus();
+  if (!namespaces.includes(namespace)) {
+    picker.selectedIndex = -1;
+    throw new Error(`There is no namespace “${namespace}”.`);
+  }
   return { kind, kinds: kinds.map(({ name }) => name) };
 }
 

@@ -129,8 +129,12 @@ export async function editEntity(namespace, path, done) {
   }));
   const fields = entityFields(properties, read.ttl);
   const finish = (/** @type {string} */ verb) => (toast(`${verb} ${path}`), done());
-  const submit = () =>
-    writeEntity(namespace, path, fields.value(), fields.ttl(), read).then(() => finish("Saved"));
+  const submit = async () => {
+    // Time has passed since it was opened, and a touch would not show in the version.
+    const ttl = fields.ttl() === read.ttl ? (await readEntity(namespace, path)).ttl : fields.ttl();
+    await writeEntity(namespace, path, fields.value(), ttl, read);
+    finish("Saved");
+  };
   const remove = () => deleteEntity(namespace, path, read).then(() => finish("Deleted"));
   openDialog(
     { title: path, verb: "Save", submit, remove },

@@ -70,8 +70,8 @@ function filterRow(properties, filters, removed) {
 export async function entitiesView({ namespace, kind, go, changed }) {
   const created = (/** @type {string} */ made) => go({ kind: made });
   if (!kind) {
-    const advice =
-      "Create one here, or load a spreadsheet: kindling-cli import people.csv --kind Person";
+    const command = `kindling-cli ${namespace && `-n ${namespace} `}import people.csv --kind Person`;
+    const advice = `Create one here, or load a spreadsheet: ${command}`;
     const create = button("New entity", () => createEntity(namespace, "", [], created), "primary");
     return [heading("Entities"), emptyState("This namespace has no entities yet", advice, create)];
   }
@@ -113,7 +113,7 @@ export async function entitiesView({ namespace, kind, go, changed }) {
             "No entity matches",
             chosen.length ? "Loosen or remove a filter." : "This kind is empty.",
           ),
-          open: (key) => editEntity(namespace, key, () => (show(allowScan), changed())),
+          open: (key, refresh) => editEntity(namespace, key, () => (refresh(), changed())),
           scan: () => show(true),
         }),
       );

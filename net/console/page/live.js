@@ -89,7 +89,7 @@ function chartCard(chart) {
       const known = values.flatMap((y, x) => (Number.isNaN(y) ? [] : [{ x, y }]));
       const top = Math.max(0, ...known.map(({ y }) => y));
       const points = known.map(({ x, y }) => `${x},${1 - y / (top || 1)}`).join(" ");
-      line.setAttribute("points", points);
+      line.setAttribute("points", known.length === 1 ? `${points} ${points}` : points); // A dot.
       area.setAttribute(
         "points",
         known.length ? `${known[0].x},1 ${points} ${known.at(-1)?.x},1` : "",

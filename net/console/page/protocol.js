@@ -1,11 +1,11 @@
 // The page is an ordinary client: it posts a request of the text protocol and reads the reply.
-import { parseJson, toText } from "./values.js";
+import { parseJson } from "./values.js";
 
 /**
  * @typedef {import("./values.js").Value} Value
  * @typedef {{key?: string, value?: Value}} Row
  * @typedef {{rows: Row[], more: boolean, cursor: string, warnings: string[]}} Page
- * @typedef {{value: Value, version: string, flags: string, ttl: number}} Entity
+ * @typedef {{value: Value, version: string, flags: string, ttl: number}} Entity A ttl of 0 is for ever.
  */
 
 const RELATIVE_TTL_MAX = 30 * 24 * 3600;
@@ -64,7 +64,7 @@ export async function readEntity(namespace, path) {
     .split(" ")
     .slice(2)
     .map((word) => word.slice(1));
-  return { value: parseJson(rest), version, flags, ttl: Math.max(Number(ttl), 0) };
+  return { value: parseJson(rest), version, flags, ttl: ttl === "-1" ? 0 : Math.max(Number(ttl), 1) };
 }
 
 /** @param {string} line @param {string} path */
@@ -81,7 +81,7 @@ function expectDone(line, path) {
  * @param {Entity} [read]
  */
 export async function writeEntity(namespace, path, value, ttl, read) {
-  const json = toText(value);
+  const json = JSON.stringify(value);
   const size = new TextEncoder().encode(json).length;
   const expiry = ttl > RELATIVE_TTL_MAX ? Math.round(Date.now() / 1000) + ttl : ttl;
   const guard = read ? `C${read.version} F${read.flags}` : "ME";

@@ -7,12 +7,15 @@ import { box, button, element, emptyState, form, heading, submitButton } from ".
 /** Names and strings, in which keywords mean nothing. */
 const QUOTED = /'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`(?:[^`\\]|\\.)*`/gs;
 
+/** What ends a statement, before USING. A property may be called offset, but no count follows it. */
+const TAIL = /(\bOFFSET\s*(?:@[^\s+]+|\+?\d+)(?:\s*\+\s*(?:@\S+|\d+))?\s*)?(\bALLOW\s+SCAN)?\s*$/i;
+
 /** The statement for the page after `cursor`. @param {string} statement @param {string} cursor */
 function continued(statement, cursor) {
   const bare = statement.replace(QUOTED, (quoted) => "_".repeat(quoted.length));
   const using = /\bUSING\s*\{/i.exec(bare);
   const end = using?.index ?? bare.length;
-  const tail = /(\bOFFSET\s+[@\w+\s]+?)?(\bALLOW\s+SCAN)?[\s;]*$/i.exec(bare.slice(0, end));
+  const tail = TAIL.exec(bare.slice(0, end));
   const bindings = using ? statement.slice(end + using[0].length).trim() : "}";
   return (
     `${statement.slice(0, tail?.index)} OFFSET @console_cursor ${tail?.[2] ?? ""} USING ` +
@@ -35,8 +38,9 @@ export async function queryView({ namespace, kind, changed }) {
     emptyState("Run a statement", "SELECT, SHOW, DESCRIBE, CREATE, ALTER, DROP or DELETE."),
   );
 
-  /** @param {string} statement */
-  function run(statement) {
+  /** @param {string} typed */
+  function run(typed) {
+    const statement = typed.trim().replace(/;$/, "");
     const reads = /^\s*(SELECT|AGGREGATE|RUN|SHOW|DESCRIBE|EXPLAIN)\b/i.test(statement);
     output.replaceChildren(
       results({
@@ -48,7 +52,7 @@ export async function queryView({ namespace, kind, changed }) {
         empty: reads
           ? emptyState("No rows", "Nothing matches.")
           : emptyState("Done", "The statement ran."),
-        open: (key) => editEntity(namespace, key, () => (run(statement), changed())),
+        open: (key, refresh) => editEntity(namespace, key, () => (refresh(), changed())),
       }),
     );
   }

@@ -7,7 +7,7 @@ import { box, button, element, errorNotice, table, toast } from "./widgets.js";
  * @typedef {import("./protocol.js").Page} Page
  * @typedef {import("./protocol.js").Row} Row
  * @typedef {{namespace: string, fetch: (cursor?: string) => Promise<Page>, empty: Node,
- *            open?: (key: string) => void, scan?: () => void}} Source
+ *            open?: (key: string, refresh: () => void) => void, scan?: () => void}} Source
  */
 
 const COLUMNS_MAX = 40;
@@ -22,15 +22,17 @@ function cell(value) {
 }
 
 /** @param {Row[]} rows @param {(key: string) => void} [open] */
-export function rowTable(rows, open) {
+function rowTable(rows, open) {
   const names = [...new Set(rows.flatMap((row) => Object.keys(row.value ?? {})))];
-  names.splice(COLUMNS_MAX);
+  const hidden = names.splice(COLUMNS_MAX).length;
   const keyed = rows.some((row) => row.key);
   const cells = rows.map(({ key = "", value = {} }) => [
     ...(keyed ? [open && key[1] !== "#" ? button(key, () => open(key), "link") : key] : []),
     ...names.map((name) => Object.hasOwn(value, name) && cell(value[name])),
   ]);
-  return table(keyed ? ["Key", ...names] : names, cells, keyed ? "" : "wraps");
+  const made = table(keyed ? ["Key", ...names] : names, cells, keyed ? "" : "wraps");
+  const note = `The table shows ${COLUMNS_MAX} of ${COLUMNS_MAX + hidden} properties. Open a row to see all of its own.`;
+  return hidden ? [box("notice", note), made] : [made];
 }
 
 /** @param {Source} source @param {unknown} error @param {() => void} retry */
@@ -54,36 +56,43 @@ function failure(source, error, retry) {
   return errorNotice("This query needs an index.", element("code", {}, statement), actions);
 }
 
+/**
+ * A page of the server's may hold more rows than a table should, so it is shown in parts.
+ * @typedef {{cursor?: string, skip: number}} Start
+ */
+
 /** @param {Source} source */
 export function results(source) {
   const place = box("stack results", box("quiet", "Loading…"));
 
-  /** @param {string[]} cursors Those that led to this page. */
-  async function show(cursors) {
+  /** @param {Start[]} starts Of each page up to this one. */
+  async function show(starts) {
     const started = performance.now();
+    const { cursor, skip } = starts[starts.length - 1];
+    const refresh = () => show(starts);
     try {
-      const page = await source.fetch(cursors.at(-1));
-      const shown = page.rows.slice(0, ROWS_SHOWN_MAX);
-      const previous = button("Previous", () => show(cursors.slice(0, -1)));
-      const next = button("Next", () => show([...cursors, page.cursor]));
-      previous.disabled = !cursors.length;
-      next.disabled = !page.more || shown.length < page.rows.length;
-      const count =
-        shown.length < page.rows.length
-          ? `The first ${shown.length} rows; add a LIMIT to page through the rest`
-          : `${shown.length} ${shown.length === 1 ? "row" : "rows"}`;
-      const summary = `Page ${cursors.length + 1} · ${count} · ${Math.ceil(performance.now() - started)} ms`;
+      const page = await source.fetch(cursor);
+      const end = skip + ROWS_SHOWN_MAX;
+      const shown = page.rows.slice(skip, end);
+      const following = end < page.rows.length ? { cursor, skip: end } : { cursor: page.cursor, skip: 0 };
+      const previous = button("Previous", () => show(starts.slice(0, -1)));
+      const next = button("Next", () => show([...starts, following]));
+      previous.disabled = starts.length === 1;
+      next.disabled = !page.more && !following.skip;
+      const count = `${shown.length} ${shown.length === 1 ? "row" : "rows"}`;
+      const summary = `Page ${starts.length} · ${count} · ${Math.ceil(performance.now() - started)} ms`;
+      const { open } = source;
       place.replaceChildren(
         ...page.warnings.map((warning) => box("notice", warning)),
-        shown.length ? rowTable(shown, source.open) : source.empty,
+        ...(shown.length ? rowTable(shown, open && ((key) => open(key, refresh))) : [source.empty]),
       );
-      if (shown.length || cursors.length)
+      if (shown.length || starts.length > 1)
         place.append(box("row apart", box("quiet", summary), box("row", previous, next)));
     } catch (error) {
-      place.replaceChildren(failure(source, error, () => show(cursors)));
+      place.replaceChildren(failure(source, error, refresh));
     }
   }
 
-  show([]);
+  show([{ skip: 0 }]);
   return place;
 }
