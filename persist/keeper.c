@@ -67,6 +67,7 @@ static bool start(struct keeper *keeper, struct recovery *recovery, const struct
     if (!err && !compactor_init(&keeper->compactor, &keeper->log, store, recovery->snapshot_bytes))
         err = -ENOMEM;
     if (err) return directory_fail_io(directory, "write to", "", err);
+    log_step(&keeper->log, 0); /* Reserves room, now that the compactor has set the headroom. */
     store_attach(store, &keeper->log.journal);
     err = diverged || owed ? snapshot_now(keeper) : 0;
     return !err || directory_fail_io(directory, "write a snapshot to", "", err);

@@ -339,9 +339,7 @@ int log_start(struct log *log, struct directory *directory, const struct tuning 
     if (!batch_set_capacity(&log->filling, usual_capacity(log)) ||
         !batch_set_capacity(&log->writing, usual_capacity(log)))
         return -ENOMEM;
-    int err = rotate(log);
-    if (!err) keep_room(log, 0);
-    return err;
+    return rotate(log);
 }
 
 int log_finish(struct log *log)

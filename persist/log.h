@@ -69,7 +69,8 @@ struct log {
     uint64_t retry_at;
 };
 
-/* Begins a new segment at `position`, after `bytes` of older ones. Free it even after an error. */
+/* Begins a new segment at `position`, after `bytes` of older ones. Free it even after an error.
+ * It admits nothing before its first step. */
 int log_start(struct log *log, struct directory *directory, const struct tuning *tuning,
               uint64_t position, uint64_t bytes);
 /* Accepts one that is all zero. */

@@ -114,6 +114,19 @@ Test(space, a_flush_is_the_way_out_of_a_disk_that_the_data_has_filled)
     cr_assert_lt(sim_disk_used(&simulation->disk), simulation->disk.capacity / 10);
 }
 
+Test(space, a_restart_leaves_the_headroom_alone)
+{
+    simulation->disk.capacity = sim_disk_used(&simulation->disk);
+    for (unsigned life = 0, stored = 0; life < 2; life++) {
+        while (set(stored, VALUE_SIZE) == STATUS_OK) stored++;
+        simulation_stop(simulation, true);
+        simulation->disk.capacity = sim_disk_used(&simulation->disk) + 3 * TUNING_SIMULATED.margin;
+        cr_assert(simulation_start(simulation, DURABILITY_SYNC));
+        cr_assert_eq(set(stored, VALUE_SIZE), STATUS_NO_DISK);
+        cr_assert_eq(run(VERB_GET, 0, 0), STATUS_OK);
+    }
+}
+
 Test(space, a_large_record_has_its_memory_before_it_is_admitted)
 {
     static const char record[500000];
