@@ -114,6 +114,18 @@ Test(space, a_flush_is_the_way_out_of_a_disk_that_the_data_has_filled)
     cr_assert_lt(sim_disk_used(&simulation->disk), simulation->disk.capacity / 10);
 }
 
+Test(space, a_flush_may_use_the_margin)
+{
+    struct caller *caller = simulation->workload.caller;
+    simulation->disk.capacity = sim_disk_used(&simulation->disk);
+    for (unsigned stored = 0; set(stored, VALUE_SIZE) == STATUS_OK;) stored++;
+    commons_record_clock(caller->commons, ++caller->now);
+    simulation_rest(simulation);
+    cr_assert_eq(cache_flush(store_cache(simulation->store), caller, 0), STATUS_OK);
+    simulation_rest(simulation);
+    cr_assert_eq(simulation->keeper.log.synced, simulation->keeper.log.appended);
+}
+
 Test(space, a_restart_leaves_the_headroom_alone)
 {
     simulation->disk.capacity = sim_disk_used(&simulation->disk);
