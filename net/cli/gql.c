@@ -89,9 +89,28 @@ static void show_warnings(struct run *run)
     }
 }
 
+/* A statement travels as one line, so the server would take such a break for a space. */
+static bool breaks_line_in_quotes(struct slice statement)
+{
+    char quote = 0;
+    bool escaped = false;
+    for (size_t i = 0; i < statement.size; i++) {
+        char byte = statement.data[i];
+        if (quote && (byte == '\n' || byte == '\r')) return true;
+        if (!quote && (byte == '\'' || byte == '"' || byte == '`'))
+            quote = byte;
+        else if (byte == quote && !escaped)
+            quote = 0;
+        escaped = quote && byte == '\\' && !escaped;
+    }
+    return false;
+}
+
 bool gql_run(struct client *client, struct slice namespace, struct slice statement,
              enum format format)
 {
+    if (breaks_line_in_quotes(statement))
+        return report_failure("a line ends inside quotes: close them, or write \\n");
     struct run run = {
         .client = client,
         .namespace = namespace,

@@ -141,7 +141,7 @@ static bool add_script_line(struct shell *shell, struct script *script, struct s
         return false;
 
     if (statement->size)
-        buffer_append_byte(statement, ' ');
+        buffer_append_byte(statement, '\n');
     else
         report_set_script_line(script->line_number);
     script->last_line_start = statement->size;

@@ -185,6 +185,19 @@ def test_script_stops_at_its_first_error(server, client):
     assert client.get("after") is None
 
 
+def test_a_line_break_in_quotes_is_not_taken_for_a_space(server, client):
+    client.store("@@/P:1", {"note": "it's a"})
+    statement = "DELETE FROM P WHERE note = 'it\\'s\na'"
+    assert "inside quotes" in cli(server, statement, status=1).err
+    assert "inside quotes" in cli(server, stdin=statement, status=1).err
+    assert (
+        len(
+            rows(server, "SELECT * FROM P WHERE note = 'it''s a'\nAND note != \"\\\\\"\nALLOW SCAN")
+        )
+        == 1
+    )
+
+
 def test_script_transactions(server, client):
     cli(server, stdin='begin\nset @@/A:1 {"n":1}\ncommit;\n')
     assert "not committed" in cli(server, stdin='begin\nset @@/A:2 {"n":1}\n', status=1).err

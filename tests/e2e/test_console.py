@@ -194,6 +194,9 @@ def test_gql_its_plan_and_its_errors(page, client):
     statement.clear()
     statement.send_keys("SELECT * FORM Person", Keys.CONTROL, Keys.ENTER)
     page.shows("expected", "[role=alert]")
+    statement.clear()
+    statement.send_keys("DELETE FROM Person WHERE name = 'a\nb'", Keys.CONTROL, Keys.ENTER)
+    page.shows("inside quotes", "[role=alert]")
 
 
 def test_typed_gql_pages_through_every_row(page, client):

@@ -2,7 +2,7 @@
 import { editEntity } from "./editor.js";
 import { gql, quoteName } from "./protocol.js";
 import { results } from "./results.js";
-import { box, button, element, emptyState, form, heading, submitButton } from "./widgets.js";
+import { box, button, element, emptyState, errorNotice, form, heading, submitButton } from "./widgets.js";
 
 /** Names and strings, in which keywords mean nothing. */
 const QUOTED = /'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`(?:[^`\\]|\\.)*`/gs;
@@ -41,6 +41,9 @@ export async function queryView({ namespace, kind, changed }) {
   /** @param {string} typed */
   function run(typed) {
     const statement = typed.trim().replace(/;$/, "");
+    // It travels as one line, so the server would take such a break for a space.
+    if (statement.match(QUOTED)?.some((quoted) => quoted.includes("\n")))
+      return output.replaceChildren(errorNotice("A line ends inside quotes: close them, or write \\n."));
     const reads = /^\s*(SELECT|AGGREGATE|RUN|SHOW|DESCRIBE|EXPLAIN)\b/i.test(statement);
     output.replaceChildren(
       results({
