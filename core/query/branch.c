@@ -11,7 +11,8 @@ struct node {
     struct node *children;
     size_t child_count;
     size_t branches; /* How many it expands to, */
-    size_t terms;    /* and how many comparisons they hold in all. */
+    size_t terms;    /* how many comparisons they hold in all, */
+    size_t bytes;    /* and how much of their values is copied into the branches. */
 };
 
 struct binder {
@@ -19,6 +20,7 @@ struct binder {
     struct slice kind;
     json_t *bindings;
     uint64_t fingerprint;
+    size_t bytes; /* Of all values so far. A binding may be used many times. */
 };
 
 static int compare_values(const void *a, const void *b)
@@ -26,8 +28,7 @@ static int compare_values(const void *a, const void *b)
     return slice_compare(((const struct value *)a)->bytes, ((const struct value *)b)->bytes);
 }
 
-/* Returns how many are left. */
-static size_t sort_distinct(struct value *values, size_t count)
+size_t values_sort_distinct(struct value *values, size_t count)
 {
     if (count < 2) return count;
     qsort(values, count, sizeof *values, compare_values);
@@ -46,6 +47,10 @@ static void check_size(struct arena *arena, const struct node *node)
     if (node->terms > TERMS_MAX)
         arena_refuse(arena, ERROR_TOO_LARGE,
                      "OR and IN expand to more than %d comparisons: split the query", TERMS_MAX);
+    if (node->bytes > OPERAND_BYTES_MAX)
+        arena_refuse(arena, ERROR_TOO_LARGE,
+                     "with OR and IN expanded, the values take more than %d MiB: split the query",
+                     OPERAND_BYTES_MAX >> 20);
 }
 
 static struct value bind_value(struct binder *binder, struct term *term, struct operand literal)
@@ -74,9 +79,11 @@ static void bind_values(struct binder *binder, const struct condition *condition
         struct operand literal =
             list ? operand_from_json(arena, json_array_get(list, i), operands->binding)
                  : operand_bind(arena, binder->bindings, &operands[i]);
+        binder->bytes += sizeof *term->values + literal.value.bytes.size;
+        check_size(arena, &(struct node){.bytes = binder->bytes});
         term->values[i] = bind_value(binder, term, literal);
     }
-    term->value_count = sort_distinct(term->values, term->value_count);
+    term->value_count = values_sort_distinct(term->values, term->value_count);
 }
 
 static void bind_comparison(struct binder *binder, const struct condition *condition,
@@ -84,6 +91,9 @@ static void bind_comparison(struct binder *binder, const struct condition *condi
 {
     bind_values(binder, condition, &node->term);
     node->branches = node->terms = 1;
+    if (node->term.type == CONDITION_NOT_EQUAL) return; /* The branches share its values. */
+    for (size_t i = 0; i < node->term.value_count; i++)
+        node->bytes += node->term.values[i].bytes.size;
     if (node->term.type != CONDITION_EQUAL || node->term.value_count == 1) return;
 
     node->branches = node->terms = node->child_count = node->term.value_count;
@@ -113,8 +123,10 @@ static void bind_condition(struct binder *binder, const struct condition *condit
     node->branches = all;
     for (const struct condition *part = condition->children; part; part = part->next, child++) {
         bind_condition(binder, part, child);
-        node->terms = all ? node->terms * child->branches + child->terms * node->branches
-                          : node->terms + child->terms;
+        /* AND repeats each side once for every branch of the other. */
+        size_t own_copies = all ? child->branches : 1, child_copies = all ? node->branches : 1;
+        node->terms = node->terms * own_copies + child->terms * child_copies;
+        node->bytes = node->bytes * own_copies + child->bytes * child_copies;
         node->branches = all ? node->branches * child->branches : node->branches + child->branches;
         check_size(binder->arena, node);
     }
@@ -138,13 +150,6 @@ static struct filter *filter_for(struct arena *arena, struct branch *branch, str
     filter = ARENA_PUSH(arena, branch->filters, branch->filter_count);
     *filter = (struct filter){.property = property, .range.high = PAST_ALL};
     return filter;
-}
-
-static struct slice bytes_after(struct arena *arena, struct slice bytes)
-{
-    buffer_append(&arena->scratch, bytes);
-    bytes_increment(&arena->scratch);
-    return arena_keep_scratch(arena);
 }
 
 /* The range of a comparison other than !=. */
@@ -241,7 +246,7 @@ static void add_node(struct arena *arena, struct branch *branch, const struct no
 
 struct branches branches_expand(struct arena *arena, const struct select *select, json_t *bindings)
 {
-    struct binder binder = {arena, select->kind, bindings, 0};
+    struct binder binder = {arena, select->kind, bindings, 0, 0};
     struct node *root = ARENA_NEW(arena, struct node, 1);
     root->branches = 1;
     if (select->where) bind_condition(&binder, select->where, root);
@@ -253,7 +258,7 @@ struct branches branches_expand(struct arena *arena, const struct select *select
         if (select->where) add_node(arena, branch, root, number);
         for (size_t i = 0; i < branch->filter_count; i++) {
             struct filter *filter = &branch->filters[i];
-            filter->equal_count = sort_distinct(filter->equals, filter->equal_count);
+            filter->equal_count = values_sort_distinct(filter->equals, filter->equal_count);
         }
     }
     return (struct branches){branches, root->branches, binder.fingerprint};

@@ -6,7 +6,12 @@
 #include "core/query/range.h"
 #include "core/query/syntax.h"
 
-enum { BRANCHES_MAX = 1000, BRANCH_FILTERS_MAX = 1000, TERMS_MAX = 200000 };
+enum {
+    BRANCHES_MAX = 1000,
+    BRANCH_FILTERS_MAX = 1000,
+    TERMS_MAX = 200000,
+    OPERAND_BYTES_MAX = 16 << 20
+};
 
 /* One comparison. For __key__, `values` are short keys. */
 struct term {
@@ -44,6 +49,9 @@ struct branches {
 };
 
 struct branches branches_expand(struct arena *arena, const struct select *select, json_t *bindings);
+
+/* Drops repeats, and returns how many are left. */
+size_t values_sort_distinct(struct value *values, size_t count);
 
 /* NULL if the branch does not mention the property. */
 struct filter *branch_filter(const struct branch *branch, struct slice property);

@@ -30,6 +30,14 @@ static struct slice take_column(const struct order *order, size_t column, struct
     return bytes;
 }
 
+/* A column's value, no longer inverted. Valid until the scratch is next used. */
+static struct slice plain_column(struct merge *merge, size_t column, struct slice bytes)
+{
+    merge->scratch->size = 0;
+    bytes_append(merge->scratch, bytes, merge->order->columns[column].descending);
+    return arena_read(&merge->scope->arena, merge->scratch);
+}
+
 /* Makes a walk that has just moved the leader. */
 static bool follow(struct merge *merge, struct stream *stream, struct walk *walk)
 {
@@ -79,12 +87,17 @@ static struct bound without_constants(struct merge *merge, const struct stream *
 
 /* The calls that move a stream return false at its end. */
 
+static bool advance(struct merge *merge, struct stream *stream)
+{
+    return walk_next(stream->leader) && follow(merge, stream, stream->leader);
+}
+
 static bool seek(struct merge *merge, struct stream *stream, struct bound bound)
 {
     struct walk *leader = stream->leader;
-    bool adjacent = leader->started && slice_equal(bound.bytes, stream->position);
-    return (adjacent ? walk_next(leader)
-                     : walk_seek(leader, without_constants(merge, stream, bound))) &&
+    if (leader->started && slice_equal(bound.bytes, stream->position))
+        return advance(merge, stream);
+    return walk_seek(leader, without_constants(merge, stream, bound)) &&
            follow(merge, stream, leader);
 }
 
@@ -102,15 +115,12 @@ static bool leapfrog(struct merge *merge, struct stream *stream)
 /* Settles the stream, or skips all rows that share a value which is out of its range. */
 static bool check(struct merge *merge, struct stream *stream)
 {
-    struct arena *arena = &merge->scope->arena;
     struct slice rest = stream->position;
     if (stream->checked) scope_spend(merge->scope, stream->placement.branch->term_count);
     for (size_t i = 0; stream->checked >> i; i++) {
         struct slice bytes = take_column(merge->order, i, &rest);
         if (!(stream->checked >> i & 1)) continue;
-        merge->scratch->size = 0;
-        bytes_append(merge->scratch, bytes, merge->order->columns[i].descending);
-        if (range_admits(stream->placement.slots[i].range, arena_read(arena, merge->scratch))) {
+        if (range_admits(stream->placement.slots[i].range, plain_column(merge, i, bytes))) {
             if (i == merge->order->key) break;
             continue;
         }
@@ -134,17 +144,27 @@ static struct stream *top(const struct merge *merge)
     return (struct stream *)merge->heap.items[0];
 }
 
+static bool is_behind(const struct stream *stream, struct bound floor)
+{
+    return !stream->leader->started || !bound_precedes(floor, stream->position);
+}
+
+/* Takes one step towards being settled past `floor`. */
+static bool approach(struct merge *merge, struct stream *stream, struct bound floor, bool behind)
+{
+    scope_spend(merge->scope, COST_STEP);
+    if (behind) return seek(merge, stream, floor);
+    return stream->agreed < stream->walk_count ? leapfrog(merge, stream) : check(merge, stream);
+}
+
 enum status merge_peek(struct merge *merge, struct bound floor, struct stream **first)
 {
     while (merge->heap.count) {
         struct stream *stream = *first = top(merge);
-        bool behind = !stream->leader->started || !bound_precedes(floor, stream->position);
+        bool behind = is_behind(stream, floor);
         if (scope_spent(merge->scope)) return STATUS_AGAIN;
         if (!behind && stream->settled) return STATUS_OK;
-        scope_spend(merge->scope, COST_STEP);
-        reorder(merge, behind                                ? seek(merge, stream, floor)
-                       : stream->agreed < stream->walk_count ? leapfrog(merge, stream)
-                                                             : check(merge, stream));
+        reorder(merge, approach(merge, stream, floor, behind));
     }
     return STATUS_NOT_FOUND;
 }
@@ -153,13 +173,81 @@ void merge_pop(struct merge *merge)
 {
     struct stream *stream = top(merge);
     scope_spend(merge->scope, COST_STEP);
-    reorder(merge, walk_next(stream->leader) && follow(merge, stream, stream->leader));
+    reorder(merge, advance(merge, stream));
 }
 
-void merge_jump(struct merge *merge, size_t remaining)
+/* Skipping by rank. */
+
+static void jump(struct merge *merge, struct stream *stream, size_t remaining)
 {
-    walk_jump(merge->streams->walks, remaining);
-    follow(merge, merge->streams, merge->streams->walks);
+    walk_jump(stream->walks, remaining);
+    follow(merge, stream, stream->walks);
+}
+
+/* How many rows of a settled stream's walk lie at or beyond the next value that is excluded. */
+static size_t rows_from_gap(struct merge *merge, const struct stream *stream)
+{
+    if (!stream->checked) return 0;
+    size_t column = stream->first_column;
+    struct slice rest = stream->walks->suffix;
+    struct slice value = plain_column(merge, column, take_column(merge->order, column, &rest));
+    struct slice gap = range_next_gap(stream->placement.slots[column].range, value,
+                                      merge->order->columns[column].descending);
+    return gap.size ? walk_rows_from(stream->walks, gap) : 0;
+}
+
+/* Moves a settled stream to the last of its next `most` rows, stopping before an excluded value.
+ * Returns how many that is, counting the one that it was on and the one that it is on. */
+static size_t stride(struct merge *merge, struct stream *stream, size_t most)
+{
+    stream->remaining = walk_remaining(stream->walks);
+    size_t count = stream->remaining + 1 - rows_from_gap(merge, stream);
+    if (count > most) count = most;
+    jump(merge, stream, stream->remaining + 1 - count);
+    return count;
+}
+
+size_t merge_skip_any(struct merge *merge, size_t most)
+{
+    size_t count = stride(merge, top(merge), most);
+    merge_pop(merge);
+    return count;
+}
+
+static bool settle(struct merge *merge, struct stream *stream, struct bound floor)
+{
+    for (bool behind; (behind = is_behind(stream, floor)) || !stream->settled;)
+        if (!approach(merge, stream, floor, behind)) return false;
+    return true;
+}
+
+/* Every stream strides an equal share of `most`. No more than `most` rows can then lie up to the
+ * earliest place that one has reached, so that stream keeps its stride and the others go back. */
+size_t merge_skip_early(struct merge *merge, struct bound floor, size_t most,
+                        struct buffer *furthest)
+{
+    struct heap *heap = &merge->heap;
+    size_t stream_count = heap->count, count = 0;
+    heap->count = 0;
+    for (size_t i = 0; i < stream_count; i++) {
+        struct stream *stream = (struct stream *)heap->items[i];
+        if (!settle(merge, stream, floor)) continue;
+        size_t strode = stride(merge, stream, most / stream_count);
+        heap_push(heap, &stream->position);
+        if (top(merge) == stream) count = strode;
+    }
+    struct stream *earliest = top(merge);
+    if (slice_compare(earliest->position, buffer_slice(furthest)) > 0)
+        arena_hold(&merge->scope->arena, furthest, earliest->position);
+
+    stream_count = heap->count;
+    heap->count = 0;
+    for (size_t i = 0; i < stream_count; i++) {
+        struct stream *stream = (struct stream *)heap->items[i];
+        if (stream != earliest) jump(merge, stream, stream->remaining);
+        if (stream != earliest || advance(merge, stream)) heap_push(heap, &stream->position);
+    }
+    return count;
 }
 
 uint64_t stream_doubles(const struct stream *stream, const struct order *order)

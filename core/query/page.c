@@ -113,7 +113,7 @@ static enum status page_step(struct task *task, struct scope *scope, struct buff
     } while (status == STATUS_OK && !page->full);
     if (status == STATUS_AGAIN && !page->full) return status;
 
-    if (!page->size) page->end.position = page->rows->skipped;
+    if (!page->size) page->end.position = arena_read(&scope->arena, page->rows->skipped);
     page->end.limited = page->rows->limited && !page->full;
     page->end.more = page->rows->limited || page->full;
     document_close(scope, out, &page->end);

@@ -1,5 +1,7 @@
 #include "core/query/plan.h"
 
+#include "core/base/hash.h"
+
 struct planner {
     struct scope *scope;
     struct arena *arena;
@@ -16,7 +18,7 @@ struct route {
     struct index_column *sorts; /* The columns before the key that are not constant. */
     size_t sort_count;
     uint64_t descending;       /* A bit for each of them, and then one for the key. */
-    const struct range *range; /* Of the first of these. */
+    const struct range *range; /* Of the first of these, or NULL. */
     size_t *served;            /* For each filter, how many of its equalities the walks meet. */
     bool needs_ancestor;
 };
@@ -44,9 +46,29 @@ static bool is_unserved(const struct route *route, const struct filter *filter)
     return can_fix(route, filter) && *served_of(route, filter) < filter->equal_count;
 }
 
-static struct route *route_new(struct arena *arena, const struct order *order,
+static bool is_single_valued(const struct kind *kind, struct slice name)
+{
+    const struct property *property = kind_property(kind, name);
+    return kind && (!property || !property->multi_valued);
+}
+
+/* In `age = 30 AND age > 18` only an array could meet the two with different values. */
+static const struct range *range_to_walk(struct planner *planner, const struct stream *stream)
+{
+    const struct slot *slot = &stream->placement.slots[stream->first_column];
+    const struct filter *filter = branch_filter(stream->placement.branch, slot->property);
+    if (!filter || !filter->equal_count || !is_single_valued(planner->kind, slot->property))
+        return slot->range;
+    struct range *only = ARENA_NEW(planner->arena, struct range, 1);
+    only->low = filter->equals->bytes;
+    only->high = bytes_after(planner->arena, only->low);
+    return only;
+}
+
+static struct route *route_new(struct planner *planner, const struct order *order,
                                struct stream *stream)
 {
+    struct arena *arena = planner->arena;
     const struct branch *branch = stream->placement.branch;
     struct route *route = ARENA_NEW(arena, struct route, 1);
     route->stream = stream;
@@ -60,12 +82,13 @@ static struct route *route_new(struct arena *arena, const struct order *order,
 
         bool first = route->sort_count == 0, descending = order->columns[i].descending;
         bool ranged = i == order->key ? branch->key.ranged : slot->range != NULL;
-        if (first) route->range = slot->range;
+        if (first) stream->first_column = i;
         if (ranged && (!first || slot->range->exclusions)) stream->checked |= UINT64_C(1) << i;
         route->descending |= (uint64_t)descending << route->sort_count;
         if (i < order->key)
             route->sorts[route->sort_count++] = (struct index_column){slot->property, descending};
     }
+    route->range = range_to_walk(planner, stream);
     /* In key order a subtree is a range of any index. */
     route->needs_ancestor = branch->ancestor.size && route->sort_count;
     return route;
@@ -242,7 +265,7 @@ static struct plan *plan_in(struct planner *planner, struct order order, bool so
         plan->term_count += branches->items[i].term_count;
         stream->placement = plan->placements[i] = order_place(arena, &order, &branches->items[i]);
         if (sorts) stream->placement = order_place(arena, &key_order, &branches->items[i]);
-        struct route *route = route_new(arena, plan->merge.order, stream);
+        struct route *route = route_new(planner, plan->merge.order, stream);
         if (serve(planner, route)) continue;
         if (!planner->stuck) planner->stuck = route;
         return NULL;
@@ -346,22 +369,60 @@ struct plan *plan_make(struct scope *scope, const struct question *question)
     return plan;
 }
 
+/* Whether its walks hold nothing to filter out but the values that != and NOT IN name. */
+static bool is_exact(const struct stream *stream)
+{
+    return !stream->unchecked && stream->checked >> stream->first_column <= 1;
+}
+
 struct plan *plan_exact(struct scope *scope, const struct question *question)
 {
     struct planner planner = planner_for(scope, question);
     struct plan *plan = plan_by_indexes(&planner);
     if (!plan || plan->method != METHOD_STREAM) return NULL;
-    for (size_t i = 0; i < plan->merge.stream_count; i++) {
-        const struct stream *stream = &plan->merge.streams[i];
-        if (stream->unchecked || stream->checked > 1) return NULL;
-    }
+    for (size_t i = 0; i < plan->merge.stream_count; i++)
+        if (!is_exact(&plan->merge.streams[i])) return NULL;
     return plan;
 }
 
-bool plan_is_one_range(const struct plan *plan)
+/* Whether every branch has an equality on a property that no entity has two values for. */
+static bool tells_branches_apart(const struct plan *plan, const struct kind *kind,
+                                 struct slice property)
 {
-    const struct stream *stream = plan->merge.streams;
-    return plan->method == METHOD_STREAM && !plan->repeats && !plan->order.distinct &&
-           plan->merge.stream_count == 1 && stream->walk_count == 1 && !stream->checked &&
-           !stream->unchecked;
+    for (size_t i = 0; i < plan->merge.stream_count; i++) {
+        const struct filter *filter = branch_filter(plan->placements[i].branch, property);
+        if (!filter || !filter->equal_count) return false;
+    }
+    return is_single_valued(kind, property);
+}
+
+/* True if no two branches ask for the same values of all such properties. */
+static bool branches_are_disjoint(struct scope *scope, const struct plan *plan)
+{
+    size_t count = plan->merge.stream_count;
+    if (count < 2) return true;
+    const struct kind *kind = plan->kind.size ? namespace_kind(scope->namespace, plan->kind) : NULL;
+    const struct branch *first = plan->placements->branch;
+    struct value *sums = ARENA_NEW(&scope->arena, struct value, count);
+    uint64_t *hashes = ARENA_NEW(&scope->arena, uint64_t, count);
+    for (size_t f = 0; f < first->filter_count; f++) {
+        struct slice property = first->filters[f].property;
+        if (!tells_branches_apart(plan, kind, property)) continue;
+        for (size_t i = 0; i < count; i++)
+            hashes[i] = hash_bytes(
+                branch_filter(plan->placements[i].branch, property)->equals->bytes, hashes[i]);
+    }
+    for (size_t i = 0; i < count; i++)
+        sums[i].bytes = (struct slice){(const char *)&hashes[i], sizeof *hashes};
+    return values_sort_distinct(sums, count) == count;
+}
+
+bool plan_has_rank(struct scope *scope, const struct plan *plan)
+{
+    if (plan->method != METHOD_STREAM || plan->repeats || plan->order.distinct) return false;
+    for (size_t i = 0; i < plan->merge.stream_count; i++) {
+        const struct stream *stream = &plan->merge.streams[i];
+        if (stream->walk_count > 1 || !is_exact(stream)) return false;
+    }
+    return branches_are_disjoint(scope, plan);
 }

@@ -37,5 +37,6 @@ struct plan *plan_make(struct scope *scope, const struct question *question);
 /* NULL unless index ranges hold exactly the rows, with nothing left to filter. */
 struct plan *plan_exact(struct scope *scope, const struct question *question);
 
-/* Whether the rows are one range of one index, and so can be counted and skipped by rank. */
-bool plan_is_one_range(const struct plan *plan);
+/* Whether the rows are whole index ranges that share none, and so can be counted and skipped by
+ * rank. */
+bool plan_has_rank(struct scope *scope, const struct plan *plan);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/entity/value.h"
+#include "core/query/arena.h"
 
 #define PAST_ALL SLICE("\xff")
 
@@ -40,6 +41,14 @@ static inline void bytes_increment(struct buffer *bytes)
         buffer_append(bytes, PAST_ALL);
 }
 
+/* The same, as a copy. */
+static inline struct slice bytes_after(struct arena *arena, struct slice bytes)
+{
+    buffer_append(&arena->scratch, bytes);
+    bytes_increment(&arena->scratch);
+    return arena_keep_scratch(arena);
+}
+
 static inline void bytes_append(struct buffer *out, struct slice bytes, bool inverted)
 {
     buffer_append(out, bytes);
@@ -64,6 +73,19 @@ static inline bool values_hold(const struct value *values, size_t count, struct 
 {
     size_t at = values_seek(values, count, bytes);
     return at < count && slice_equal(values[at].bytes, bytes);
+}
+
+/* The nearest excluded value above `bytes`, or below them. Empty if there is none. */
+static inline struct slice range_next_gap(const struct range *range, struct slice bytes, bool below)
+{
+    struct slice nearest = {0};
+    for (const struct exclusion *set = range->exclusions; set; set = set->next) {
+        size_t at = values_seek(set->values, set->count, bytes);
+        if (at == (below ? 0 : set->count)) continue;
+        struct slice gap = set->values[at - below].bytes;
+        if (!nearest.size || (slice_compare(gap, nearest) > 0) == below) nearest = gap;
+    }
+    return nearest;
 }
 
 static inline bool range_admits(const struct range *range, struct slice bytes)

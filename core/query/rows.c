@@ -63,7 +63,8 @@ struct rows *rows_open(struct scope *scope, struct plan *plan, struct paging pag
     scope->readers = rows;
 
     rows->paging = paging;
-    rows->skipped = paging.start;
+    rows->skipped = arena_buffer(arena);
+    arena_hold(arena, rows->skipped, paging.start);
     rows->floor_bytes = arena_buffer(arena);
     rows->plain = arena_buffer(arena);
     check_position(rows, paging.start);
@@ -268,22 +269,32 @@ static enum status next_sorted(struct rows *rows, struct row *row)
     }
 }
 
-static bool can_use_rank(const struct rows *rows)
+static bool can_use_rank(struct rows *rows)
 {
-    return plan_is_one_range(rows->plan) && !rows->paging.has_end;
+    if (!rows->knows_rank)
+        rows->has_rank = !rows->paging.has_end && plan_has_rank(rows->scope, rows->plan);
+    rows->knows_rank = true;
+    return rows->has_rank;
 }
 
-/* Goes to the last row that the offset skips, which the cursor may need. */
+/* A skip seeks in every stream and moves only one, so a short way is quicker row by row. */
+static bool is_worth_skipping(struct rows *rows)
+{
+    size_t streams = rows->plan->merge.heap.count;
+    return rows->paging.offset >= SKIP_BY_RANK_MIN * streams * streams && streams &&
+           can_use_rank(rows);
+}
+
 static enum status skip_by_rank(struct rows *rows)
 {
     struct merge *merge = &rows->plan->merge;
-    struct stream *stream;
-    enum status status = merge_peek(merge, rows->floor, &stream);
-    if (status != STATUS_OK) return status;
-    size_t remaining = walk_remaining(stream->walks);
-    size_t skipped = rows->paging.offset - 1 < remaining ? rows->paging.offset - 1 : remaining;
-    merge_jump(merge, remaining - skipped);
-    rows->paging.offset = 1;
+    while (is_worth_skipping(rows)) {
+        struct stream *stream;
+        enum status status = merge_peek(merge, rows->floor, &stream);
+        if (status != STATUS_OK) return status;
+        rows->paging.offset -=
+            merge_skip_early(merge, rows->floor, rows->paging.offset, rows->skipped);
+    }
     return STATUS_OK;
 }
 
@@ -297,9 +308,7 @@ enum status rows_next(struct rows *rows, struct row *row)
 {
     struct paging *paging = &rows->paging;
     if (!paging->limit && !rows->looks_beyond) return STATUS_NOT_FOUND;
-    enum status status = STATUS_OK;
-    if (paging->offset >= SKIP_BY_RANK_MIN && can_use_rank(rows)) status = skip_by_rank(rows);
-
+    enum status status = paging->offset ? skip_by_rank(rows) : STATUS_OK;
     while (status == STATUS_OK) {
         status =
             rows->plan->method == METHOD_STREAM ? next_streamed(rows, row) : next_sorted(rows, row);
@@ -313,26 +322,24 @@ enum status rows_next(struct rows *rows, struct row *row)
             break;
         }
         paging->offset--;
-        if (!rows->skipped_bytes) rows->skipped_bytes = arena_buffer(&rows->scope->arena);
-        rows->skipped = arena_hold(&rows->scope->arena, rows->skipped_bytes, position);
+        if (slice_compare(position, buffer_slice(rows->skipped)) > 0)
+            arena_hold(&rows->scope->arena, rows->skipped, position);
     }
     return status;
 }
 
 static enum status count_by_rank(struct rows *rows, uint64_t *count)
 {
-    struct stream *stream;
-    enum status status = merge_peek(&rows->plan->merge, rows->floor, &stream);
-    if (status != STATUS_OK) return status;
-    uint64_t found = walk_remaining(stream->walks) + 1;
-    uint64_t wanted = add_saturating(rows->paging.offset, rows->paging.limit);
-    /* A transaction must learn how far the count has read. */
-    if (found < wanted)
-        stream->walks->ended = true;
-    else if (wanted && rows->scope->transaction)
-        walk_jump(stream->walks, found - wanted);
-    if (found > wanted) found = wanted;
-    *count += found > rows->paging.offset ? found - rows->paging.offset : 0;
+    struct paging *paging = &rows->paging;
+    while (paging->limit) {
+        struct stream *stream;
+        enum status status = merge_peek(&rows->plan->merge, rows->floor, &stream);
+        if (status != STATUS_OK) return status;
+        uint64_t *wanted = paging->offset ? &paging->offset : &paging->limit;
+        size_t passed = merge_skip_any(&rows->plan->merge, *wanted);
+        if (!paging->offset) *count += passed;
+        *wanted -= passed;
+    }
     return STATUS_NOT_FOUND;
 }
 

@@ -14,12 +14,13 @@ struct rows {
     struct plan *plan;
     struct rows *next;
 
-    struct paging paging; /* Its counts are what is left to skip and to give. */
-    bool looks_beyond;    /* Set it to have `limited` told. */
-    bool limited;         /* The rows ended at a limit, and more match. */
-    struct bound floor;   /* Rows up to here are done with. */
-    struct slice skipped; /* The position that the start cursor and the offset lead to. */
-    struct buffer *floor_bytes, *skipped_bytes, *plain;
+    struct paging paging;      /* Its counts are what is left to skip and to give. */
+    bool looks_beyond;         /* Set it to have `limited` told. */
+    bool limited;              /* The rows ended at a limit, and more match. */
+    bool knows_rank, has_rank; /* What plan_has_rank says, once it has been asked. */
+    struct bound floor;        /* Rows up to here are done with. */
+    struct buffer *skipped;    /* The position that the start cursor and the offset lead to. */
+    struct buffer *floor_bytes, *plain;
 
     struct matcher matcher;
     const struct entity *parsed;

@@ -256,6 +256,18 @@ size_t walk_remaining(struct walk *walk)
     return remaining;
 }
 
+size_t walk_rows_from(struct walk *walk, struct slice value)
+{
+    struct arena *arena = &walk->scope->arena;
+    bool backwards = walk->levels->backwards;
+    arena_hold(arena, walk->target, walk->prefix);
+    bytes_append(walk->target, value, bit(walk->inverted, 0));
+    size_t entry = rank_of(walk, edge_of(walk, arena_read(arena, walk->target), backwards));
+    size_t exit = exit_rank(walk, walk->levels);
+    size_t low = backwards ? exit : entry, high = backwards ? entry : exit;
+    return high > low ? high - low : 0;
+}
+
 void walk_jump(struct walk *walk, size_t remaining)
 {
     for (struct level *level = walk->levels;; level++) {

@@ -48,7 +48,9 @@ bool walk_next(struct walk *walk);
 
 /* How many rows follow the current one. O(log n). */
 size_t walk_remaining(struct walk *walk);
-/* Moves on to the row that `remaining` rows follow. O(log n). */
+/* How many rows have `value`, or one that comes later, as their first piece. O(log n). */
+size_t walk_rows_from(struct walk *walk, struct slice value);
+/* Moves, either way, to the row that `remaining` rows follow. O(log n). */
 void walk_jump(struct walk *walk, size_t remaining);
 
 /* The part [low, high) of the index that a started walk's answers depend on. Valid until the next

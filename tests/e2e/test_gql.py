@@ -284,6 +284,8 @@ def test_limits(people):
         where + " AND ".join(["(a=1 OR b=2)"] * 10_000),
         where + " AND ".join([listed("age", 1000)] + ["a=1"] * 10_000),
         "SELECT * FROM Person ORDER BY " + ",".join(f"p{n}" for n in range(50_000)),
+        where + f"{listed('age', 1000)} AND name = '{'a' * 500_000}'",
+        where + " AND ".join(["a != @s"] * 10_000) + f' USING {{"s":"{"a" * 500_000}"}}',
         padded(MIB + 1),
     ):
         assert refusal(people, statement).startswith("too_large: "), statement[:80]
@@ -302,12 +304,49 @@ def test_cost_follows_the_result(client):
         "SELECT * FROM N ORDER BY __key__ DESC LIMIT 10",
         "SELECT DISTINCT d FROM N",
         "SELECT COUNT(*), MIN(n), MAX(n) FROM N WHERE d = 1",
+        "SELECT COUNT(*) FROM N WHERE d IN (1, 2, 4)",
+        "SELECT COUNT(*) FROM N WHERE d NOT IN (1, 3)",
+        "SELECT COUNT(*), MIN(n) FROM N WHERE d IN (1, 2) AND n != 7",
+        "SELECT * FROM N WHERE d != 2 ORDER BY d DESC LIMIT 10 OFFSET 3500",
+        "SELECT * FROM N WHERE n = 4000 AND n > 0",
     ):
         visited = sum(row["rows_visited"] for row in values(client, f"EXPLAIN {statement}"))
         assert 0 < visited < 40, statement
     [row] = values(client, "EXPLAIN SELECT * FROM N WHERE d = 1 AND n >= 10 AND n < 30")
     assert (row["index"], row["range"]) == ("N (d, n)", "d = 1 AND n >= 10 AND n < 30")
     assert (row["rows_visited"], row["scan"]) == (4, False)
+
+
+def test_counts_and_offsets_by_rank_agree_with_the_rows(client):
+    load(
+        client, {f"/N:{n}": {"n": n % 701, "d": n * n % 7, "t": [n % 2, 2]} for n in range(1, 3001)}
+    )
+    client.gql("CREATE INDEX ON N (d DESC, n DESC)")
+    for clauses in (
+        "d IN (0, 1, 4, 5)",
+        "d IN (1, 2) ORDER BY d DESC",
+        "d IN (1, 2, 4) AND n NOT IN (0, 9, 10, 350, 999) ORDER BY n",
+        "d IN (0, 2) AND n != 3 AND n != 600 AND n > 1 ORDER BY n DESC",
+        "d NOT IN (1, 3, 'x') ORDER BY d DESC, n, __key__ DESC",
+        "d = 1 AND __key__ NOT IN ('/N:8', '/N:2003') ORDER BY __key__ DESC",
+        "d = 1 OR d = 1 OR d = 2",
+        "d = 1 OR n = 1",
+        "t IN (1, 2)",
+    ):
+        query = f"SELECT __key__ FROM N WHERE {clauses}"
+        keys = client.keys(query)
+        start = client.gql(f"{query} LIMIT 5")["cursor"]
+        for offset in (0, 16, 70, 333, len(keys) - 6, len(keys) - 5, 9000):
+            rest = keys[5 + offset :]
+            using = {"c": start, "n": offset}
+            assert client.keys(f"{query} LIMIT 50 OFFSET @c + @n", using=using) == rest[:50]
+            counted = f"AGGREGATE COUNT(*) AS n OVER ({query} LIMIT 999 OFFSET @c + @n)"
+            assert values(client, counted, using) == [{"n": len(rest[:999])}]
+            skipped = client.gql(f"{query} LIMIT 0 OFFSET @c + @n", using=using)["cursor"]
+            assert client.keys(f"{query} LIMIT 3 OFFSET @c", using={"c": skipped}) == rest[:3]
+
+    deep = "EXPLAIN SELECT * FROM N WHERE d IN (1, 2) LIMIT 1 OFFSET 1600"
+    assert sum(row["rows_visited"] for row in values(client, deep)) < 150
 
 
 def test_stored_queries(server, people):
