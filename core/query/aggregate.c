@@ -1,7 +1,9 @@
 /* COUNT, SUM, AVG, MIN and MAX. One whose values an index holds reads that index by itself, and MIN
  * and MAX then take one row. The others share a pass over the query's rows. */
 #include <inttypes.h>
+#include <math.h>
 
+#include "core/query/advice.h"
 #include "core/query/document.h"
 #include "core/query/query.h"
 
@@ -64,8 +66,8 @@ static void add_value(struct scope *scope, struct total *total, struct value val
 static bool add_projected(struct rows *rows, struct total *total, const struct row *row)
 {
     const struct order *order = &rows->plan->order;
+    if (!order_projects(order, total->aggregate->property)) return false;
     size_t column = order_find(order, total->aggregate->property);
-    if (column == order->count || !order->columns[column].projected) return false;
     struct slice values[ORDER_COLUMNS_MAX];
     rows_decode(rows, row->position.bytes, values);
     add_value(rows->scope, total,
@@ -127,10 +129,14 @@ static enum status read_shared(struct aggregation *aggregation)
     return status == STATUS_AGAIN ? status : STATUS_OK;
 }
 
-static void write_total(struct buffer *out, const struct total *total, uint64_t row_count)
+static void write_total(struct scope *scope, struct buffer *out, const struct total *total,
+                        uint64_t row_count)
 {
     enum aggregate_type type = total->aggregate->type;
     long double sum = total->doubles + (long double)total->integers;
+    if (type == AGGREGATE_SUM && isinf((double)sum))
+        document_warn(scope, "%.*s is null: the sum is %sinfinite, which JSON cannot hold",
+                      SLICE_PRINTF(total->aggregate->name), sum < 0 ? "negative and " : "");
     if (type == AGGREGATE_COUNT)
         buffer_printf(out, "%" PRIu64, row_count < total->count ? row_count : total->count);
     else if (type == AGGREGATE_SUM && !total->has_doubles &&
@@ -157,7 +163,7 @@ static enum status aggregation_step(struct task *task, struct scope *scope, stru
     buffer_append(out, SLICE("{\"value\":{"));
     for (size_t i = 0; i < aggregation->total_count; i++) {
         document_write_name(out, aggregation->totals[i].aggregate->name);
-        write_total(out, &aggregation->totals[i], aggregation->row_count);
+        write_total(scope, out, &aggregation->totals[i], aggregation->row_count);
     }
     buffer_append(out, SLICE("}}"));
     document_close(scope, out, NULL);
@@ -215,6 +221,8 @@ static void open_total(struct scope *scope, const struct query *query, struct to
         plain &= !filter || !filter->equal_count;
     }
     if (plain) total->own = open_own(scope, query, aggregate);
+    if (!total->own && !order_projects(&query->question.order, aggregate->property))
+        advise_inclusion(scope, &query->question, aggregate->property);
 }
 
 static struct rows *open_shared(struct scope *scope, const struct query *query, uint64_t needed)
@@ -222,7 +230,7 @@ static struct rows *open_shared(struct scope *scope, const struct query *query, 
     struct question question = query->question;
     question.any_order = is_unordered(query->select);
     struct plan *plan = plan_make(scope, &question);
-    struct paging paging = paging_bind(scope, query->select, query_fingerprint(scope, query, plan));
+    struct paging paging = query_paging(scope, query, plan, query_fingerprint(scope, query, plan));
     if (paging.limit > needed) paging.limit = needed;
     return rows_open(scope, plan, paging);
 }

@@ -54,8 +54,7 @@ static void write_term(struct buffer *text, const struct term *term)
 static const struct filter *ranged_filter(const struct stream *stream, const struct order *order)
 {
     const struct placement *placement = &stream->placement;
-    size_t column = 0;
-    while (placement->slots[column].constant.size) column++;
+    size_t column = stream->first_column;
     if (column == order->key) return &placement->branch->key;
     return branch_filter(placement->branch, placement->slots[column].property);
 }
@@ -97,9 +96,10 @@ static const char *truth(bool value)
     return value ? "true" : "false";
 }
 
-static void write_stream(struct explanation *explanation, struct arena *arena, struct buffer *out,
+static void write_stream(struct explanation *explanation, struct scope *scope, struct buffer *out,
                          const struct plan *plan, size_t branch)
 {
+    struct arena *arena = &scope->arena;
     const struct stream *stream = &plan->merge.streams[branch];
     bool reads_entities = stream->unchecked || plan->repeats || plan->method != METHOD_STREAM;
     for (const struct walk *walk = stream->walks; walk < stream->walks + stream->walk_count;
@@ -110,6 +110,10 @@ static void write_stream(struct explanation *explanation, struct arena *arena, s
         write_text(arena, out, "index", explanation->text);
         write_range(arena, explanation->text, walk, ranged_filter(stream, plan->merge.order));
         write_text(arena, out, "range", explanation->text);
+        if (explanation->row_count == 1 && scope->advice.size) {
+            buffer_append(explanation->text, scope->advice);
+            write_text(arena, out, "advice", explanation->text);
+        }
         buffer_printf(out,
                       ",\"backwards\":%s,\"rows_visited\":%zu,\"reads_entities\":%s,\"scan\":%s}}",
                       truth(walk->flipped & 1), (size_t)walk->visited, truth(reads_entities),
@@ -118,13 +122,13 @@ static void write_stream(struct explanation *explanation, struct arena *arena, s
 }
 
 /* Readers are listed newest first. */
-static void write_readers(struct explanation *explanation, struct arena *arena, struct buffer *out,
+static void write_readers(struct explanation *explanation, struct scope *scope, struct buffer *out,
                           const struct rows *rows)
 {
     if (!rows) return;
-    write_readers(explanation, arena, out, rows->next);
+    write_readers(explanation, scope, out, rows->next);
     for (size_t i = 0; i < rows->plan->merge.stream_count; i++)
-        write_stream(explanation, arena, out, rows->plan, i);
+        write_stream(explanation, scope, out, rows->plan, i);
 }
 
 static enum status explanation_step(struct task *task, struct scope *scope, struct buffer *out)
@@ -135,7 +139,7 @@ static enum status explanation_step(struct task *task, struct scope *scope, stru
         explanation->explained->step(explanation->explained, scope, explanation->discarded);
     if (status != STATUS_OK) return status;
     document_open(out);
-    write_readers(explanation, &scope->arena, out, scope->readers);
+    write_readers(explanation, scope, out, scope->readers);
     document_close(scope, out, NULL);
     return STATUS_OK;
 }

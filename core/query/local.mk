@@ -1,4 +1,6 @@
 libcore_a_SOURCES += \
+	core/query/abbreviation.c core/query/abbreviation.h \
+	core/query/advice.c core/query/advice.h \
 	core/query/aggregate.c \
 	core/query/arena.c core/query/arena.h \
 	core/query/branch.c core/query/branch.h \

@@ -9,6 +9,12 @@ size_t order_find(const struct order *order, struct slice property)
     return at;
 }
 
+bool order_projects(const struct order *order, struct slice property)
+{
+    size_t at = order_find(order, property);
+    return at < order->count && order->columns[at].projected;
+}
+
 static bool has_key(const struct order *order)
 {
     return order_find(order, KEY_PROPERTY) < order->count;

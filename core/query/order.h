@@ -48,6 +48,7 @@ bool order_as_in(struct arena *arena, const struct order *order, const struct in
                  struct order *arranged);
 /* `count` if there is none. */
 size_t order_find(const struct order *order, struct slice property);
+bool order_projects(const struct order *order, struct slice property);
 
 struct placement order_place(struct arena *arena, const struct order *order,
                              const struct branch *branch);

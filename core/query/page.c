@@ -2,6 +2,7 @@
  * overlap, and an entity's JSON is copied as it was stored. */
 #include "core/base/decimal.h"
 #include "core/entity/key.h"
+#include "core/query/abbreviation.h"
 #include "core/query/document.h"
 #include "core/query/query.h"
 
@@ -114,6 +115,7 @@ static enum status page_step(struct task *task, struct scope *scope, struct buff
     if (status == STATUS_AGAIN && !page->full) return status;
 
     if (!page->size) page->end.position = arena_read(&scope->arena, page->rows->skipped);
+    page->end.position = abbreviation_make(scope, page->rows->plan, page->end.position);
     page->end.limited = page->rows->limited && !page->full;
     page->end.more = page->rows->limited || page->full;
     document_close(scope, out, &page->end);
@@ -127,7 +129,7 @@ struct task *page_open(struct scope *scope, const struct query *query)
     page->task.step = page_step;
     page->select = query->select;
     page->end.fingerprint = query_fingerprint(scope, query, plan);
-    page->rows = rows_open(scope, plan, paging_bind(scope, query->select, page->end.fingerprint));
+    page->rows = rows_open(scope, plan, query_paging(scope, query, plan, page->end.fingerprint));
     page->rows->looks_beyond = true;
     rows_expect(page->rows, PAGE_SIZE_MAX / ROW_SIZE_MIN);
     page->positions = arena_buffer(&scope->arena);

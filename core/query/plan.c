@@ -1,6 +1,7 @@
 #include "core/query/plan.h"
 
 #include "core/base/hash.h"
+#include "core/query/advice.h"
 
 struct planner {
     struct scope *scope;
@@ -157,21 +158,24 @@ static void add_declared_walks(struct planner *planner, struct route *route)
     }
 }
 
-/* Finds a property's built-in index, which is NULL while nobody has the property. False if it is
- * excluded, or still being filled. */
-static bool find_built_in(const struct planner *planner, struct slice name,
-                          const struct index **index)
+const struct kind *plan_kind(const struct scope *scope, struct slice name)
 {
-    const struct property *property = kind_property(planner->kind, name);
+    return name.size ? namespace_kind(scope->namespace, name) : NULL;
+}
+
+bool plan_find_built_in(const struct question *question, const struct kind *kind, struct slice name,
+                        const struct index **index)
+{
+    const struct property *property = kind_property(kind, name);
     *index = property ? property->index : NULL;
     if (property) return *index && (*index)->ready;
-    return planner->kind ? kind_indexes(planner->kind, name) : planner->question->kind.size > 0;
+    return kind ? kind_indexes(kind, name) : question->kind.size > 0;
 }
 
 static bool is_excluded(const struct planner *planner, struct slice name)
 {
     const struct index *index;
-    return !find_built_in(planner, name, &index);
+    return !plan_find_built_in(planner->question, planner->kind, name, &index);
 }
 
 /* The shape of a built-in index that does not exist yet: a transaction must still watch it. */
@@ -187,7 +191,7 @@ static const struct index_shape *shape_to_be(struct planner *planner, struct sli
 static bool add_built_in_walk(struct planner *planner, struct route *route, struct slice property)
 {
     const struct index *index;
-    if (!find_built_in(planner, property, &index)) return false;
+    if (!plan_find_built_in(planner->question, planner->kind, property, &index)) return false;
     add_walk(planner, route, index ? &index->shape : shape_to_be(planner, property), index);
     return true;
 }
@@ -295,58 +299,42 @@ static struct plan *plan_by_scan(struct planner *planner)
     return plan_in(planner, order, order.key > 0);
 }
 
-static _Noreturn void advise(struct planner *planner, struct schema_change change)
+static void advise_on_filters(struct planner *planner, const struct branch *branch)
 {
-    struct arena *arena = planner->arena;
-    change.kind = planner->question->kind;
-    schema_write_gql(&arena->scratch, &change);
-    arena_refuse(arena, ERROR_NEEDS_INDEX, "%.*s",
-                 SLICE_PRINTF(arena_read(arena, &arena->scratch)));
+    for (size_t i = 0; i < branch->filter_count; i++)
+        advise_inclusion(planner->scope, planner->question, branch->filters[i].property);
 }
 
-static void advise_if_excluded(struct planner *planner, struct slice property)
+/* For the columns from `first` on, which no index gives. */
+static void advise_on_columns(struct planner *planner, const struct order *order, size_t first)
 {
-    struct index_column column = {property, false};
-    if (is_excluded(planner, property))
-        advise(planner, (struct schema_change){
-                            .action = SCHEMA_INCLUDE, .columns = &column, .column_count = 1});
+    for (size_t i = first; i < order->count; i++)
+        advise_inclusion(planner->scope, planner->question, order->columns[i].property);
 }
 
-static _Noreturn void refuse_plan(struct planner *planner)
+static void advise_on_route(struct planner *planner, const struct route *route)
 {
-    struct arena *arena = planner->arena;
-    const struct route *route = planner->stuck;
-    if (!planner->question->kind.size)
-        arena_refuse(arena, ERROR_BAD_GQL,
-                     "without FROM, a query filters and sorts only on __key__: name a kind, or "
-                     "add ALLOW SCAN");
-
     struct index_column *columns = NULL;
     size_t count = 0;
+    advise_on_filters(planner, route->branch);
     for (size_t i = 0; i < route->branch->filter_count; i++) {
         const struct filter *filter = &route->branch->filters[i];
-        advise_if_excluded(planner, filter->property);
-        if (can_fix(route, filter)) ARENA_PUSH(arena, columns, count)->property = filter->property;
+        if (can_fix(route, filter))
+            ARENA_PUSH(planner->arena, columns, count)->property = filter->property;
     }
     for (size_t i = 0; i < route->sort_count; i++) {
-        advise_if_excluded(planner, route->sorts[i].property);
-        *ARENA_PUSH(arena, columns, count) = route->sorts[i];
+        advise_inclusion(planner->scope, planner->question, route->sorts[i].property);
+        *ARENA_PUSH(planner->arena, columns, count) = route->sorts[i];
     }
-    if (count > INDEX_COLUMNS_MAX)
-        arena_refuse(arena, ERROR_TOO_LARGE,
-                     "the query needs an index of more than %d columns: add ALLOW SCAN",
-                     INDEX_COLUMNS_MAX);
-    advise(planner, (struct schema_change){.action = SCHEMA_CREATE_INDEX,
-                                           .columns = columns,
-                                           .column_count = count,
-                                           .ancestor = route->branch->ancestor.size > 0});
+    struct index_shape shape = {planner->question->kind, route->branch->ancestor.size > 0, count,
+                                columns};
+    advise_index(planner->scope, planner->question, &shape);
 }
 
 static struct planner planner_for(struct scope *scope, const struct question *question)
 {
-    const struct kind *kind =
-        question->kind.size ? namespace_kind(scope->namespace, question->kind) : NULL;
-    return (struct planner){scope, &scope->arena, question, kind, false, NULL};
+    return (struct planner){scope, &scope->arena, question, plan_kind(scope, question->kind),
+                            false, NULL};
 }
 
 /* Then reading them all costs no more than the result does. */
@@ -357,16 +345,28 @@ static bool names_its_keys(const struct branches *branches)
     return true;
 }
 
+static struct plan *plan_by_keys(struct planner *planner)
+{
+    const struct question *question = planner->question;
+    for (size_t i = 0; i < question->branches.count; i++)
+        advise_on_filters(planner, &question->branches.items[i]);
+    advise_on_columns(planner, &question->order, 0);
+    struct plan *plan = plan_by_scan(planner);
+    plan->scans = false;
+    return plan;
+}
+
 struct plan *plan_make(struct scope *scope, const struct question *question)
 {
     struct planner planner = planner_for(scope, question);
-    bool by_key = names_its_keys(&question->branches);
-    struct plan *plan = by_key ? NULL : plan_by_indexes(&planner);
-    if (plan) return plan;
-    if (!by_key && !question->allow_scan) refuse_plan(&planner);
-    plan = plan_by_scan(&planner);
-    plan->scans = !by_key;
-    return plan;
+    if (names_its_keys(&question->branches)) return plan_by_keys(&planner);
+    struct plan *plan = plan_by_indexes(&planner);
+    if (plan) {
+        advise_on_columns(&planner, &plan->order, plan->order.key + 1);
+        return plan;
+    }
+    advise_on_route(&planner, planner.stuck);
+    return plan_by_scan(&planner);
 }
 
 /* Whether its walks hold nothing to filter out but the values that != and NOT IN name. */
@@ -401,7 +401,7 @@ static bool branches_are_disjoint(struct scope *scope, const struct plan *plan)
 {
     size_t count = plan->merge.stream_count;
     if (count < 2) return true;
-    const struct kind *kind = plan->kind.size ? namespace_kind(scope->namespace, plan->kind) : NULL;
+    const struct kind *kind = plan_kind(scope, plan->kind);
     const struct branch *first = plan->placements->branch;
     struct value *sums = ARENA_NEW(&scope->arena, struct value, count);
     uint64_t *hashes = ARENA_NEW(&scope->arena, uint64_t, count);

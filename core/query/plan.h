@@ -32,6 +32,13 @@ struct plan {
     bool scans;   /* No index serves the query. */
 };
 
+/* NULL if the namespace has none such, or `name` is empty. */
+const struct kind *plan_kind(const struct scope *scope, struct slice name);
+/* Finds a property's built-in index, which is NULL while nobody has the property. False if it is
+ * excluded, or still being filled. `kind` is the question's. */
+bool plan_find_built_in(const struct question *question, const struct kind *kind, struct slice name,
+                        const struct index **index);
+
 /* Refuses with ERROR_NEEDS_INDEX and the statement that would help. */
 struct plan *plan_make(struct scope *scope, const struct question *question);
 /* NULL unless index ranges hold exactly the rows, with nothing left to filter. */

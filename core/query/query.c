@@ -1,6 +1,7 @@
 #include "core/query/query.h"
 
 #include "core/base/hash.h"
+#include "core/query/abbreviation.h"
 #include "core/query/document.h"
 
 struct query *query_prepare(struct scope *scope, const struct select *select)
@@ -27,6 +28,15 @@ uint64_t query_fingerprint(struct scope *scope, const struct query *query, const
         sum = hash_bytes(column->property, sum + traits);
     }
     return sum;
+}
+
+struct paging query_paging(struct scope *scope, const struct query *query, const struct plan *plan,
+                           uint64_t fingerprint)
+{
+    struct paging paging = paging_bind(scope, query->select, fingerprint);
+    paging.start = abbreviation_expand(scope, plan, paging.start);
+    paging.end = abbreviation_expand(scope, plan, paging.end);
+    return paging;
 }
 
 /* Null is no surprise beside any type, and numbers have one order. */

@@ -15,6 +15,9 @@ struct query *query_prepare(struct scope *scope, const struct select *select);
 
 /* Tells cursors of this query from those of others. */
 uint64_t query_fingerprint(struct scope *scope, const struct query *query, const struct plan *plan);
+/* The query's LIMIT and OFFSET, with the positions that their cursors stand for. */
+struct paging query_paging(struct scope *scope, const struct query *query, const struct plan *plan,
+                           uint64_t fingerprint);
 /* Warns of a kind or property that no entity has, and of comparing values of mixed types. */
 void query_warn(struct scope *scope, const struct query *query);
 

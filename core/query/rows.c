@@ -28,16 +28,6 @@ static struct slice leading_columns(struct rows *rows, struct slice position, si
     return slice_head(position, values[count].data - values[0].data);
 }
 
-static void check_position(struct rows *rows, struct slice position)
-{
-    struct slice values[ORDER_COLUMNS_MAX];
-    size_t count = rows->plan->order.count;
-    if (!position.size) return;
-    if (decode(rows, position, values) < count ||
-        values[count - 1].data + values[count - 1].size != values[0].data + position.size)
-        paging_refuse_cursor(rows->scope);
-}
-
 /* Moves the floor past a row, and past those that DISTINCT takes for the same. */
 static void pass(struct rows *rows, struct slice position)
 {
@@ -67,8 +57,6 @@ struct rows *rows_open(struct scope *scope, struct plan *plan, struct paging pag
     arena_hold(arena, rows->skipped, paging.start);
     rows->floor_bytes = arena_buffer(arena);
     rows->plain = arena_buffer(arena);
-    check_position(rows, paging.start);
-    check_position(rows, paging.end);
     if (paging.start.size) pass(rows, paging.start);
 
     rows->matcher = (struct matcher){.arena = arena,

@@ -23,6 +23,7 @@ struct scope {
     ptrdiff_t budget;                /* What is left of this slice. */
     struct rows *readers;            /* All that were opened, newest first. */
     struct buffer *warnings;         /* JSON strings with commas between, or NULL. */
+    struct slice advice;             /* The statement that would have spared a scan, or empty. */
 };
 
 static inline void scope_spend(struct scope *scope, size_t cost)

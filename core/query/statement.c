@@ -38,6 +38,7 @@ static void begin(struct statement *statement, struct caller *caller)
     scope->bindings = NULL;
     scope->readers = NULL;
     scope->warnings = NULL;
+    scope->advice = (struct slice){0};
     statement->progress = (struct progress){0};
 }
 
@@ -160,10 +161,15 @@ static enum status run_query(struct statement *statement, struct buffer *out)
 
 static enum status run_listing(struct statement *statement, struct buffer *out)
 {
+    struct scope *scope = &statement->scope;
     const struct syntax *syntax = statement->progress.syntax;
     enum status status = syntax->type == SYNTAX_SHOW_NAMESPACES ? STATUS_OK : lock(statement);
     if (status != STATUS_OK) return status;
-    struct listing *listing = listing_new(&statement->scope, syntax, syntax->name);
+    if (scope->transaction && syntax->type != SYNTAX_SHOW_NAMESPACES &&
+        syntax->type != SYNTAX_SHOW_QUERIES)
+        arena_require(&scope->arena, transaction_read_kind(scope->transaction, scope->caller,
+                                                           scope->namespace, syntax->name));
+    struct listing *listing = listing_new(scope, syntax, syntax->name);
     switch (syntax->type) {
     case SYNTAX_SHOW_NAMESPACES: show_namespaces(listing); break;
     case SYNTAX_SHOW_KINDS: show_kinds(listing); break;

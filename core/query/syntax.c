@@ -1,6 +1,8 @@
 /* The grammar of statements. That of queries is in parse_query.c. */
 #include "core/query/syntax.h"
 
+#include <ctype.h>
+
 /* IF [NOT] EXISTS */
 static bool accept_leniency(struct lexer *lexer, bool creating)
 {
@@ -215,6 +217,13 @@ static void parse_statement(struct parser *parser, struct syntax *syntax)
     }
 }
 
+static struct slice without_semicolon(struct slice text)
+{
+    while (text.size && isspace((unsigned char)text.data[text.size - 1])) text.size--;
+    text.size -= text.size && text.data[text.size - 1] == ';';
+    return text;
+}
+
 struct syntax *syntax_parse(struct arena *arena, struct slice namespace, struct slice text)
 {
     struct parser parser = {.namespace = namespace};
@@ -225,7 +234,7 @@ struct syntax *syntax_parse(struct arena *arena, struct slice namespace, struct 
 
     if (token_is(&lexer->token, ";")) lexer_take(lexer);
     if (lexer_at(lexer, "USING")) {
-        syntax->bindings = slice_skip(text, lexer->token.end);
+        syntax->bindings = without_semicolon(slice_skip(text, lexer->token.end));
         lexer_take(lexer);
         if (!lexer_at(lexer, "{")) lexer_fail(lexer, NULL);
     } else if (lexer->token.type != TOKEN_END) {

@@ -144,6 +144,7 @@ def test_bindings_are_values_and_never_text(people):
     assert ids(people, "SELECT * FROM Person WHERE name = @n", {"n": "' OR age > '"}) == []
     assert ids(people, "SELECT * FROM Person WHERE age IN @1 LIMIT @2", {1: [19, 45], 2: 1}) == [2]
     assert ids(people, "SELECT * FROM Person WHERE name = 'USING {}'") == []
+    assert ids(people, 'SELECT * FROM Person WHERE age = @a USING {"a":19}; ') == [2]
 
 
 def test_a_missing_index_is_named(people):
@@ -173,6 +174,15 @@ def test_advice_spells_any_name_so_that_it_can_be_followed(client):
     assert gql_with_advice(client, r"SELECT y FROM `a \0` WHERE z = 1")["rows"]
 
 
+def test_advice_that_is_too_long_for_an_error_comes_from_explain(client):
+    name = "p" * 1000
+    load(client, {"/K:1": {"z": 1, name: 1}})
+    statement = f"SELECT * FROM K WHERE z = 1 ORDER BY {name}"
+    assert refusal(client, statement).startswith("needs_index: the statement to run is too long")
+    client.gql(values(client, f"EXPLAIN {statement} ALLOW SCAN")[0]["advice"])
+    assert ids(client, statement) == [1]
+
+
 def test_indexes_serve_more_than_their_own_query(people):
     for columns in ("city, age", "tags, age DESC", "name, city, __key__ DESC"):
         people.gql(f"CREATE INDEX ON Person ({columns})")
@@ -187,6 +197,14 @@ def test_an_excluded_property_is_an_error(people):
     for clause in ("WHERE city = 'Oslo'", "ORDER BY city", "WHERE age > 1 AND city > 'D'"):
         error = refusal(people, f"SELECT * FROM Person {clause}")
         assert error == "needs_index: ALTER KIND Person INCLUDE (city)"
+    for statement in (
+        "SELECT MAX(city) FROM Person",
+        "SELECT city FROM Person ORDER BY __key__",
+        "SELECT * FROM Person WHERE __key__ = '/Person:1' AND city = 'Oslo'",
+        "SELECT * FROM Person WHERE __key__ = '/Person:1' ORDER BY city",
+    ):
+        assert refusal(people, statement) == "needs_index: ALTER KIND Person INCLUDE (city)"
+        assert people.gql(f"{statement} ALLOW SCAN")["rows"]
     statement = "SELECT * FROM Person WHERE at.zip = 7"
     assert ids(people, f"{statement} ALLOW SCAN") == [3]
     people.gql("ALTER KIND Person EXCLUDE ALL")
@@ -219,6 +237,8 @@ def test_numbers_are_exact(client):
     load(client, {"/N:1": {"n": top}, "/N:2": {"n": -top}})
     assert json.dumps(values(client, "SELECT SUM(n) AS s FROM N")) == f'[{{"s": {top}}}]'
     assert values(client, "SELECT SUM(n) AS s FROM N WHERE n > 0") == [{"s": 2.0**64}]
+    load(client, {"/N:1": {"n": 1e308}, "/N:2": {"n": 1e308}})
+    assert "infinite" in client.gql("SELECT SUM(n) FROM N")["warnings"][0]
 
 
 def test_cursors(server, people):
@@ -241,6 +261,29 @@ def test_cursors(server, people):
     assert people.call("delete @@/Person:3") == "DELETED"
     with server.crash_and_restart().connect() as client:
         assert ids(client, f"{statement} OFFSET @c", {"c": cursor}) == [1, 2]
+
+
+@pytest.mark.parametrize("direction", ["ASC", "DESC"])
+@pytest.mark.parametrize("deletes", [False, True])
+def test_cursors_stay_short_and_exact_over_long_values(client, direction, deletes):
+    texts = [f"{'-' * (n % 3 * 20)}{n // 2 % 5}\0{'é' * 900}" for n in range(30)]
+    load(client, {f"/S:{n}": {"s": text} for n, text in enumerate(texts, 1)})
+    statement = f"SELECT __key__ FROM S ORDER BY s {direction}"
+    wanted, given = client.keys(statement), []
+    for page in pages(client, f"{statement} LIMIT 1"):
+        assert len(page["cursor"]) < 90
+        given.append(page["rows"][0]["key"])
+        if deletes:
+            assert client.call(f"delete @@{given[-1]}") == "DELETED"
+    assert given == wanted
+
+
+def test_a_short_cursor_tells_newer_values_from_its_own(client):
+    load(client, {"/S:2": {"s": "x" * 99 + "b"}})
+    statement = "SELECT * FROM S ORDER BY s OFFSET @c"
+    cursor = client.gql(statement, using={"c": None})["cursor"]
+    load(client, {"/S:1": {"s": "x" * 99 + "c"}, "/S:3": {"s": "x" * 99 + "a"}})
+    assert ids(client, statement, {"c": cursor}) == [1]
 
 
 def test_a_page_holds_a_mebibyte_and_at_least_one_row(client):
@@ -466,6 +509,12 @@ def test_a_query_in_a_transaction_conflicts_only_with_what_it_read(server, peopl
         ("SELECT * FROM Person WHERE age = 7 AND city = 'X'", {"age": 7, "city": "X"}, "EXISTS"),
         ("SELECT * FROM Person ORDER BY age, city ALLOW SCAN", {"age": 7, "city": "X"}, "EXISTS"),
         ("DELETE FROM Person WHERE age > 40", {"age": 41}, "EXISTS"),
+        ("SELECT COUNT(*) FROM Person WHERE age IN (19, 30)", {"age": 30}, "EXISTS"),
+        ("SELECT COUNT(*) FROM Person WHERE age IN (19, 30)", {"age": 29}, "OK"),
+        ("SELECT * FROM Person WHERE age = 19 AND age > 20", {"age": [19, 21]}, "EXISTS"),
+        ("DESCRIBE Person", {}, "EXISTS"),
+        ("DESCRIBE Pet", {}, "OK"),
+        ("SHOW KINDS", {}, "EXISTS"),
     ):
         assert people.call("begin /") == "OK"
         people.gql(statement)
