@@ -42,7 +42,7 @@ static inline uint32_t counter_first_expiry(const struct operation *operation)
 }
 
 /* A counter's CAS value follows from its total alone, so it needs no storage and survives a
- * restart. Never 0. */
+ * restart. Never 0, so the least and the greatest total share one. */
 uint64_t counter_version(int64_t total);
 
 /* Refuses a name that a key on the wire or in JSON could not hold. */

@@ -1,6 +1,7 @@
 /* Reads the document of a batch into a draft, and commits that. */
 #include "core/transaction/batch.h"
 
+#include "core/base/decimal.h"
 #include "core/entity/key.h"
 #include "core/transaction/spans.h"
 #include "core/transaction/transaction.h"
@@ -107,12 +108,12 @@ static enum status read_expectations(struct batch *batch, struct slice object)
     struct spans spans = spans_open(object, '{');
     for (struct slice key, value; spans_next(&spans, &key, &value);) {
         struct target target;
-        int64_t version = 0;
+        uint64_t version = 0;
         enum status status = read_target(batch, key, &target);
-        if (status == STATUS_OK && !slice_equal(value, SLICE("null")))
-            status = read_integer(batch, value, 1, INT64_MAX, &version,
-                                  "a version from gets or a query, or null, is needed");
-        if (status == STATUS_OK) status = expect(batch, target, (uint64_t)version);
+        if (status == STATUS_OK && !slice_equal(value, SLICE("null")) &&
+            (value.data[0] == '0' || !decimal_parse(value, &version)))
+            status = fault(batch, value, "a version from gets or a query, or null, is needed");
+        if (status == STATUS_OK) status = expect(batch, target, version);
         if (status != STATUS_OK) return status;
     }
     return check_end(batch, &spans);

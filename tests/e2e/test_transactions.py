@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import pytest
 from harness import SEED, wait_until
+from test_server_clock import MovedServer
 
 
 def batch(client, *writes, expect=None):
@@ -72,6 +73,14 @@ def test_a_batch_runs_in_order_and_keeps_values_as_written(client):
     assert client.store("@@/!", document) == "STORED"
     assert client.gets("@@/A:1")[:2] == (value.encode(), 7)
     assert read(client, "/#n") == 6
+
+
+def test_a_batch_can_expect_any_total_of_a_counter(client):
+    for total in (0, -1, 2**62, 2**63 - 1):
+        client.store("@@/#n", str(total))
+        expect = {"/#n": client.gets("@@/#n")[2]}
+        assert batch(client, {"set": "/#n", "value": 5}, expect=expect) == "STORED"
+        assert batch(client, expect=expect) == "NOT_STORED"
 
 
 def test_a_bad_batch_names_its_fault_and_changes_nothing(client):
@@ -140,6 +149,25 @@ def test_a_transaction_is_refused_past_its_size_limit(client):
     assert replies[16].startswith("CLIENT_ERROR too_large:")
 
 
+def test_an_idle_transaction_fails_and_a_busy_one_lives(tmp_path):
+    server = MovedServer(tmp_path).start()
+    try:
+        with server.connect() as idle, server.connect() as busy:
+            for number, session in enumerate((idle, busy), 1):
+                session.call("begin /")
+                assert session.store(f"@@/A:{number}", {}) == "STORED"
+            for seconds in (40, 80, 81):
+                server.move_clock(seconds)
+                moved = time.time() + seconds
+                wait_until(lambda moved=moved: int(busy.stats()["time"]) > moved + 1, "the clock")
+            assert "idle for over 60 seconds" in idle.store("@@/A:3", {})
+            assert idle.call("commit").startswith("CLIENT_ERROR earlier_write:")
+            assert busy.call("commit") == "OK"
+            assert idle.keys("SELECT __key__") == ["/A:2"]
+    finally:
+        server.stop()
+
+
 def test_write_skew_is_refused(client, other):
     for doctor in (1, 2):
         client.store(f"@@/Doctor:{doctor}", {"on_call": True})
@@ -171,6 +199,8 @@ CONFLICTS = [
     ("SELECT * FROM A WHERE fresh = 1", {"set": "/A:9", "value": {"fresh": 1}}, True),
     ("SELECT * FROM Fresh", {"set": "/Fresh:1", "value": {}}, True),
     ("SELECT __key__", {"set": "/Fresh:1", "value": {}}, True),
+    ("SHOW COUNTERS", {"incr": "/#fresh"}, True),
+    ("SHOW COUNTERS", {"set": "/A:9", "value": {}}, False),
 ]
 
 
