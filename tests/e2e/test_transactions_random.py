@@ -44,7 +44,7 @@ def test_a_changed_answer_is_always_a_conflict(start_server):
                 answer(writer, text, using)
                 asked.append((text, using))
             seen = []
-            for reader, question in zip(readers, asked):
+            for reader, question in zip(readers, asked, strict=True):
                 assert reader.call("begin /") == "OK"
                 seen.append(answer(reader, *question))
             for _ in range(3):
@@ -54,7 +54,7 @@ def test_a_changed_answer_is_always_a_conflict(start_server):
                 else:
                     game.data[key] = game.entity()
                     assert writer.store(f"@@{key_text(key)}", game.data[key]) == "STORED"
-            for reader, question, before in zip(readers, asked, seen):
+            for reader, question, before in zip(readers, asked, seen, strict=True):
                 outcome = (answer(writer, *question) != before, reader.call("commit"))
                 assert outcome != (True, "OK"), question
                 outcomes[outcome] += 1
