@@ -11,8 +11,8 @@
 #include "core/commons.h"
 #include "core/counter/state.h"
 
-/* Its records start with their type and then `namespace_id` as a varint. NULL when out of memory.
- */
+/* Its records start with their type and then `namespace_id` as a varint.
+ * NULL when out of memory. */
 struct counters *counters_new(struct commons *commons, uint64_t namespace_id);
 /* Accepts NULL. */
 void counters_free(struct counters *counters);
@@ -38,8 +38,7 @@ enum status counters_run(struct counters *counters, struct caller *caller,
 struct counter_state counters_read(struct counters *counters, struct caller *caller,
                                    struct slice name);
 
-/* Frees one slice of what has expired. True if more is waiting. Costs a load when nothing is due.
- */
+/* Frees one slice of what has expired. True if more is waiting. Cheap when nothing is due. */
 bool counters_expire(struct counters *counters, struct caller *caller);
 
 struct counter_stats {

@@ -41,15 +41,15 @@ static void give_up(struct counter_moment *moment)
 static bool set_aside(struct counter_moment *moment, const struct counter *counter)
 {
     struct commons *commons = moment->counters->commons;
+    struct skiplist_cursor cursor = skiplist_seek(moment->aside, counter_name(counter));
+    struct slice earlier = skiplist_row(&cursor);
+    if (earlier.size && slice_equal(aside_name(earlier), counter_name(counter))) return true;
+
     struct counter_state state = counter_state_of(counter);
     struct buffer *row = &moment->row;
     buffer_clear(row);
     buffer_append(row, counter_name(counter));
     buffer_append_byte(row, 0);
-    if (row->failed) return false;
-    struct skiplist_cursor earlier = skiplist_seek(moment->aside, buffer_slice(row));
-    if (slice_starts_with(skiplist_row(&earlier), buffer_slice(row))) return true;
-
     buffer_append(row, (struct slice){(const char *)&state, sizeof state});
     size_t before = skiplist_memory(moment->aside);
     bool kept = !row->failed && !skiplist_insert(moment->aside, buffer_slice(row));

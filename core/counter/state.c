@@ -29,14 +29,6 @@ enum status counter_refuse_overflow(struct slice name, struct error *error)
                   SLICE_PRINTF(slice_head(name, QUOTED_SIZE_MAX)));
 }
 
-enum status counter_delta(const struct operation *operation, int64_t *delta, struct error *error)
-{
-    bool overflows = operation->options & OPTION_SUBTRACT
-                         ? __builtin_sub_overflow(0, operation->delta, delta)
-                         : __builtin_add_overflow(0, operation->delta, delta);
-    return overflows ? counter_refuse_overflow(operation->address.name, error) : STATUS_OK;
-}
-
 static enum status check_support(const struct operation *operation, struct error *error)
 {
     const unsigned item_options = OPTION_NEW_CAS | OPTION_RECACHE | OPTION_INVALIDATE |
@@ -56,9 +48,10 @@ static enum status add_to(struct counter_state *state, const struct operation *o
                           struct error *error)
 {
     int64_t delta, total;
-    enum status status = counter_delta(operation, &delta, error);
-    if (status != STATUS_OK) return status;
-    if (__builtin_add_overflow(state->total, delta, &total))
+    bool overflows = operation->options & OPTION_SUBTRACT
+                         ? __builtin_sub_overflow(0, operation->delta, &delta)
+                         : __builtin_add_overflow(0, operation->delta, &delta);
+    if (overflows || __builtin_add_overflow(state->total, delta, &total))
         return counter_refuse_overflow(operation->address.name, error);
     bool keeps_expiry = state->present && !(operation->options & OPTION_EXPIRES);
     *state = (struct counter_state){

@@ -47,8 +47,6 @@ uint64_t counter_version(int64_t total);
 
 /* Refuses a name that a key on the wire or in JSON could not hold. */
 enum status counter_check_name(struct slice name, struct error *error);
-/* The signed amount of a VERB_ADD_TO, or a refusal. */
-enum status counter_delta(const struct operation *operation, int64_t *delta, struct error *error);
 /* Refuses a change that would take the counter `name` outside 64 signed bits. */
 enum status counter_refuse_overflow(struct slice name, struct error *error);
 

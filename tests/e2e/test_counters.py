@@ -1,3 +1,6 @@
+import json
+import random
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -87,3 +90,33 @@ def test_no_acknowledged_addition_is_lost_to_a_crash(start_server, snapshot):
             adder.result()
     with server.start().connect() as client:
         assert max(sum(acknowledged), *highest) <= int(client.get("@@/#hot")) <= sum(sent)
+
+
+def test_exports_and_listings_see_one_moment_while_counters_change(start_server):
+    server, count, done = start_server("-t", 4, "--durability", "off"), 5000, threading.Event()
+
+    def move(seed):
+        """Keeps the counters' sum at zero, and #moves equal to the number of entities."""
+        rng = random.Random(seed)
+        with server.connect() as client:
+            while not done.is_set():
+                writes = [{"incr": f"/#c{rng.randrange(2 * count)}", "by": by} for by in (7, -7)]
+                writes += [{"incr": "/#moves"}, {"add": f"/M:{rng.getrandbits(60)}", "value": {}}]
+                assert client.store("@@/!", {"write": writes}) == "STORED"
+
+    with server.connect() as client, ThreadPoolExecutor(2) as pool:
+        client.store("@@/!", {"write": [{"set": f"/#c{n}", "value": 0} for n in range(count)]})
+        movers = [pool.submit(move, seed) for seed in range(2)]
+        try:
+            for _ in range(10):
+                rows = client.gql("SHOW COUNTERS LIKE 'c%'")["rows"]
+                assert len(rows) >= count
+                assert sum(row["value"]["total"] for row in rows) == 0
+                client.send("export /\r\n")
+                parts = [client.block(int(line.split()[1])) for line in iter(client.line, "END")]
+                lines = [json.loads(line) for line in b"".join(parts).splitlines()]
+                assert sum(line.get("total", 0) - ("value" in line) for line in lines) == 0
+        finally:
+            done.set()
+        for mover in movers:
+            mover.result()
