@@ -10,6 +10,7 @@
 #include "core/entity/catalog.h"
 #include "core/query/statement.h"
 #include "core/transaction/export.h"
+#include "tests/fuzz/scarcity.h"
 
 enum { HASH_SEED = 1 };
 
@@ -23,10 +24,12 @@ static enum status tape_admit(struct journal *journal, size_t size)
 static uint64_t tape_append(struct journal *journal, const struct slice *parts, size_t count)
 {
     struct buffer *records = &((struct tape *)journal)->records;
+    struct scarcity scarcity = scarcity_set((struct scarcity){0}); /* Appending cannot fail. */
     size_t size = 0;
     for (size_t i = 0; i < count; i++) size += parts[i].size;
     varint_append(records, size);
     for (size_t i = 0; i < count; i++) buffer_append(records, parts[i]);
+    scarcity_set(scarcity);
     return records->size;
 }
 

@@ -1,11 +1,18 @@
-/* The input is what two clients send, and two control bytes direct it. It goes to one server whole
- * and to another in pieces: both must answer alike, and the log must give the same data again. */
+/* The input is what two clients send, and control bytes direct it. It goes to one server whole and
+ * to another in pieces: both must answer alike, and the log must give the same data again. */
 #include "core/base/hash.h"
 #include "net/protocol/session.h"
 #include "tests/fuzz/fixture.h"
+#include "tests/fuzz/scarcity.h"
 #include "tests/support/rng.h"
 
-enum { SWITCH_CLIENTS = 0x1e, PASS_TIME = 0x1f, SECONDS_PASSED = 40, PIECE_SIZE_MAX = 24 };
+enum control {
+    FAIL_ALLOCATION = 0x1d, /* The next byte says which one, and its top bit that all later do. */
+    SWITCH_CLIENTS = 0x1e,
+    PASS_TIME = 0x1f,
+};
+
+enum { SECONDS_PASSED = 40, PIECE_SIZE_MAX = 24, STARVED_TURNS_MAX = 100 };
 
 struct client {
     struct session *session;
@@ -20,6 +27,7 @@ struct server {
     struct desk *desk;
     struct client clients[2];
     struct buffer replies;
+    struct scarcity scarcity; /* Applies only while the server runs. */
 };
 
 static int64_t wall_clock(void *server)
@@ -92,9 +100,11 @@ static enum session_state take_turn(struct server *server, struct client *client
     char *copy = copy_exactly(buffer_slice(&client->unread));
     struct slice input = {copy, client->unread.size};
     struct buffer output = {0};
+    scarcity_set(server->scarcity);
     session_prefetch(client->session, input);
     enum session_state state = session_run(client->session, &input, &output);
     store_end_turn(server->fixture.caller);
+    server->scarcity = scarcity_set((struct scarcity){0});
     buffer_drop_front(&client->unread, client->unread.size - input.size);
     buffer_append(&server->replies, buffer_slice(&output));
     buffer_free(&output);
@@ -106,17 +116,19 @@ static void deliver(struct server *server, struct client *client, struct slice b
 {
     if (client->closed || !bytes.size) return;
     buffer_append(&client->unread, bytes);
-    enum session_state state;
-    do state = take_turn(server, client);
-    while (state != SESSION_WANTS_INPUT && state != SESSION_CLOSING);
+    enum session_state state = SESSION_WORKING;
+    for (unsigned turns = 0; state != SESSION_WANTS_INPUT && state != SESSION_CLOSING; turns++) {
+        if (turns == STARVED_TURNS_MAX) server->scarcity.lasting = false; /* It may be waiting. */
+        state = take_turn(server, client);
+    }
     client->closed = state == SESSION_CLOSING;
 }
 
 static size_t size_before_control(struct slice script)
 {
     size_t size = 0;
-    while (size < script.size && script.data[size] != SWITCH_CLIENTS &&
-           script.data[size] != PASS_TIME)
+    while (size < script.size &&
+           (script.data[size] < FAIL_ALLOCATION || script.data[size] > PASS_TIME))
         size++;
     return size;
 }
@@ -131,8 +143,12 @@ static void play(struct server *server, struct slice script, struct rng *splitte
         deliver(server, &server->clients[speaker], piece);
         script = slice_skip(script, piece.size);
         if (piece.size) continue;
-        if (take_byte(&script) == SWITCH_CLIENTS) {
+        enum control control = take_byte(&script);
+        if (control == SWITCH_CLIENTS) {
             speaker ^= 1;
+        } else if (control == FAIL_ALLOCATION) {
+            unsigned which = take_byte(&script);
+            server->scarcity = (struct scarcity){which & 0x7f, which & 0x80};
         } else {
             server->fixture.caller->now += SECONDS_PASSED;
             desk_tick(server->desk);
@@ -162,7 +178,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     /* A backup is salted and takes the log's place; statistics count turns and memory. */
     bool backs_up = contains(script, SLICE("backup"));
-    if (!backs_up && !contains(script, SLICE("stats")))
+    bool starves = memchr(data, FAIL_ALLOCATION, size);
+    if (!backs_up && !starves && !contains(script, SLICE("stats")))
         check_same_replies(&whole.replies, &split.replies);
     if (!backs_up) check_replays_from(&whole.fixture, buffer_slice(&whole.fixture.log.records));
 
