@@ -148,9 +148,10 @@ static bool flattener_failed(const struct flattener *flattener)
 enum status fields_parse(struct slice json, struct fields **parsed, struct error *error)
 {
     *parsed = NULL;
-    json_t *object;
-    enum status status = json_parse_object(json, &object, error);
+    struct json_tree tree;
+    enum status status = json_parse_object(json, &tree, error);
     if (status != STATUS_OK) return status;
+    json_t *object = tree.root;
 
     /* Sized so that an ordinary entity grows none of them. */
     struct flattener flattener = {.error = error};
@@ -158,7 +159,7 @@ enum status fields_parse(struct slice json, struct fields **parsed, struct error
     buffer_reserve(&flattener.values, 2 * json.size);
     buffer_reserve(&flattener.mentions, (json_object_size(object) + 8) * sizeof(struct mention));
     if (!flattener_failed(&flattener)) status = flatten_object(&flattener, object, NULL, 1);
-    json_decref(object);
+    json_tree_free(&tree);
     if (status == STATUS_OK && (flattener_failed(&flattener) || !(*parsed = gather(&flattener))))
         status = STATUS_NO_MEMORY;
     buffer_free(&flattener.names);

@@ -12,31 +12,26 @@ enum { QUOTED_SIZE_MAX = 120 };
 static enum status refuse_syntax(const json_error_t *fault, struct error *error)
 {
     switch (json_error_code(fault)) {
-    case json_error_out_of_memory: return STATUS_NO_MEMORY;
     case json_error_stack_overflow:
         return refuse(error, ERROR_TOO_LARGE, "JSON nests at most %d deep", JSON_DEPTH_MAX);
     case json_error_numeric_overflow:
         return refuse(error, ERROR_BAD_JSON,
                       "%s at byte %d; integers have 64 signed bits, and other numbers are doubles",
                       fault->text, fault->position);
-    default:
-        /* Jansson leaves no message after some failed allocations. */
-        if (!fault->text[0]) return STATUS_NO_MEMORY;
-        return refuse(error, ERROR_BAD_JSON, "%s at byte %d", fault->text, fault->position);
+    default: return refuse(error, ERROR_BAD_JSON, "%s at byte %d", fault->text, fault->position);
     }
 }
 
-enum status json_parse_object(struct slice text, json_t **object, struct error *error)
+enum status json_parse_object(struct slice text, struct json_tree *object, struct error *error)
 {
-    json_error_t fault = {0};
-    *object = json_loadb(text.size ? text.data : "", text.size,
-                         JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL | JSON_DECODE_ANY, &fault);
-    if (!*object) return refuse_syntax(&fault, error);
+    json_error_t fault;
+    enum status status = json_tree_parse(object, text, &fault);
+    if (status != STATUS_OK)
+        return status == STATUS_REFUSED ? refuse_syntax(&fault, error) : status;
     /* Jansson can take a NUL byte after a number or keyword for the end of that token. */
     bool sound = !memchr(text.data, 0, text.size);
-    if (sound && json_is_object(*object)) return STATUS_OK;
-    json_decref(*object);
-    *object = NULL;
+    if (sound && json_is_object(object->root)) return STATUS_OK;
+    json_tree_free(object);
     return refuse(error, ERROR_BAD_JSON,
                   sound ? "expected a JSON object, such as {\"name\":\"Ann\"}"
                         : "the JSON holds a NUL byte; in a string, write \\u0000");

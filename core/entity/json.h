@@ -3,15 +3,15 @@
  * Locking: every call is thread-safe. */
 #pragma once
 
-#include <jansson.h>
-
+#include "core/entity/json_tree.h"
 #include "core/entity/value.h"
 
 enum { JSON_DEPTH_MAX = 32 };
 
 /* Parses one object, without repeated names or numbers beyond int64_t and double. The caller ends
- * with json_decref. Refuses with ERROR_BAD_JSON or ERROR_TOO_LARGE, or ends in STATUS_NO_MEMORY. */
-enum status json_parse_object(struct slice text, json_t **object, struct error *error);
+ * with json_tree_free. Refuses with ERROR_BAD_JSON or ERROR_TOO_LARGE, or ends in STATUS_NO_MEMORY.
+ */
+enum status json_parse_object(struct slice text, struct json_tree *object, struct error *error);
 
 /* Tells the type of `json`, and appends its value unless that is VALUE_OBJECT or VALUE_ARRAY.
  * Refuses a malformed {"$time": ...} or the like, saying that it lies in `where`. */

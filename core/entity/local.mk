@@ -11,6 +11,7 @@ libcore_a_SOURCES += \
 	core/entity/ids.c \
 	core/entity/index.c core/entity/index.h \
 	core/entity/json.c core/entity/json.h \
+	core/entity/json_tree.c core/entity/json_tree.h \
 	core/entity/key.c core/entity/key.h \
 	core/entity/kind.c core/entity/kind.h \
 	core/entity/loader.c core/entity/loader.h \

@@ -12,6 +12,7 @@ enum { FIRST_BLOCK_SIZE = 6 * 1024 }; /* Holds all of a usual query, so it alloc
 
 struct progress {
     struct syntax *syntax;
+    struct json_tree bindings;
     struct query *query;
     struct task *task;
     struct task *counters;
@@ -58,7 +59,7 @@ static void reset(struct statement *statement)
     if (progress->counters) show_counters_close(progress->counters, scope);
     if (progress->schema_job) progress->schema_job->free(progress->schema_job, scope->caller);
     rows_close_all(scope);
-    json_decref(scope->bindings);
+    json_tree_free(&progress->bindings);
     arena_free(&scope->arena);
     begin(statement, scope->caller);
 }
@@ -81,9 +82,11 @@ static void parse(struct statement *statement)
     struct scope *scope = &statement->scope;
     struct syntax *syntax = syntax_parse(&scope->arena, statement->namespace, statement->text);
     check_allowed(statement, syntax->type);
+    struct json_tree *bindings = &statement->progress.bindings;
     if (syntax->bindings.size)
         arena_require(&scope->arena,
-                      json_parse_object(syntax->bindings, &scope->bindings, scope->arena.error));
+                      json_parse_object(syntax->bindings, bindings, scope->arena.error));
+    scope->bindings = bindings->root;
     if (syntax->type == SYNTAX_SELECT || syntax->type == SYNTAX_DELETE)
         statement->progress.query = query_prepare(scope, &syntax->select);
     statement->progress.syntax = syntax;

@@ -34,6 +34,7 @@ struct step {
 
 static enum status fault(struct batch *batch, struct slice at, const char *what)
 {
+    if (batch->string.failed) return STATUS_NO_MEMORY; /* The text is not to blame. */
     return refuse(&batch->caller->error, ERROR_BAD_JSON, "at byte %td of the batch, %s: %.*s",
                   at.data - batch->text.data, what, SLICE_PRINTF(slice_head(at, QUOTED_SIZE_MAX)));
 }

@@ -83,11 +83,13 @@ bool span_string(struct slice span, struct buffer *scratch, struct slice *string
         return true;
     }
     if (!slice_starts_with(span, SLICE("\""))) return false;
-    json_t *json = json_loadb(span.data, span.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
-    if (!json) return false;
+    struct json_tree tree;
+    enum status status = json_tree_parse(&tree, span, &(json_error_t){0});
     buffer_clear(scratch);
-    buffer_append(scratch, json_string_slice(json));
-    json_decref(json);
+    scratch->failed = status == STATUS_NO_MEMORY;
+    if (status != STATUS_OK) return false;
+    buffer_append(scratch, json_string_slice(tree.root));
+    json_tree_free(&tree);
     *string = buffer_slice(scratch);
     return !scratch->failed;
 }

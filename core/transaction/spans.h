@@ -19,7 +19,8 @@ struct spans spans_open(struct slice text, char opener);
 /* False at the end, or at a fault. `name` keeps its quotes, and is NULL for an array. */
 bool spans_next(struct spans *spans, struct slice *name, struct slice *value);
 
-/* The bytes of a JSON string, in the span itself or else in `scratch`. False if it is no string. */
+/* The bytes of a JSON string, in the span itself or else in `scratch`. False if it is no string,
+ * or if `scratch` has failed. */
 bool span_string(struct slice span, struct buffer *scratch, struct slice *string);
 /* False unless it is a JSON integer of 64 signed bits. */
 bool span_integer(struct slice span, int64_t *number);

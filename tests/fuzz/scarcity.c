@@ -1,8 +1,6 @@
 #include "tests/fuzz/scarcity.h"
 
-#include <jansson.h>
-
-#include "core/base/memory.h"
+#include <stddef.h>
 
 static struct scarcity current;
 
@@ -20,12 +18,12 @@ static bool may_allocate(void)
 }
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): the arguments are lists. */
-#define WRAP(name, parameters, arguments)                       \
-    void *real_##name parameters __asm__("__real_" #name);      \
-    void *scarce_##name parameters __asm__("__wrap_" #name);    \
-    void *scarce_##name parameters                              \
-    {                                                           \
-        return may_allocate() ? real_##name arguments : NULL;   \
+#define WRAP(name, parameters, arguments)                     \
+    void *real_##name parameters __asm__("__real_" #name);    \
+    void *scarce_##name parameters __asm__("__wrap_" #name);  \
+    void *scarce_##name parameters                            \
+    {                                                         \
+        return may_allocate() ? real_##name arguments : NULL; \
     }
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -34,8 +32,3 @@ WRAP(memory_alloc_zeroed, (size_t size), (size))
 WRAP(memory_alloc_aligned, (size_t size, size_t alignment), (size, alignment))
 WRAP(memory_alloc_shared, (size_t size), (size))
 WRAP(memory_resize, (void *block, size_t size), (block, size))
-
-__attribute__((constructor)) static void include_jansson(void)
-{
-    json_set_alloc_funcs(memory_alloc, memory_free);
-}
