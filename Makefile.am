@@ -8,6 +8,7 @@ AM_CFLAGS = -std=c17 -pthread -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes \
 bin_PROGRAMS =
 noinst_PROGRAMS =
 check_PROGRAMS =
+EXTRA_PROGRAMS =
 BUILT_SOURCES =
 CLEANFILES =
 EXTRA_DIST = bootstrap CHANGELOG.md LICENSE README.md docs package.json \

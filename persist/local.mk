@@ -25,7 +25,7 @@ tests_test_persist_SOURCES = $(simulation_sources) tests/persist/backup.c tests/
 tests_test_persist_LDADD = $(persist_libs) $(CRITERION_LIBS)
 endif
 
-noinst_PROGRAMS += tests/crash-test
+EXTRA_PROGRAMS += tests/crash-test
 tests_crash_test_SOURCES = $(simulation_sources) tests/persist/crash_test.c
 tests_crash_test_LDADD = $(persist_libs)
 

@@ -43,6 +43,7 @@ static struct slice forge(struct slice real)
     buffer_append(&forged, slice_head(real, splice.kept));
     buffer_append(&forged, splice.patch);
     buffer_append(&forged, slice_skip(real, slice_head(real, splice.kept + splice.dropped).size));
+    CHECK(forged.data);
     size_t size = forged.size;
     free(splice.position);
     splice.position = copy_exactly(buffer_slice(&forged));

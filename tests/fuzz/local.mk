@@ -7,9 +7,10 @@ FUZZ_SECONDS = 10
 FUZZ_JOBS = 1
 FUZZ_SEED = 1
 
-EXTRA_PROGRAMS = \
+fuzz_programs = \
 	tests/fuzz-protocol tests/fuzz-key tests/fuzz-entity tests/fuzz-gql tests/fuzz-cursor \
 	tests/fuzz-batch tests/fuzz-replay tests/fuzz-log tests/fuzz-snapshot
+EXTRA_PROGRAMS += $(fuzz_programs)
 CLEANFILES += $(EXTRA_PROGRAMS)
 EXTRA_DIST += tests/fuzz/run.py tests/fuzz/seeds tests/fuzz/words
 
@@ -50,6 +51,6 @@ tests_fuzz_snapshot_LDADD = $(persist_libs)
 tests_fuzz_snapshot_LDFLAGS = $(fuzz_flags)
 
 .PHONY: fuzz
-fuzz: $(EXTRA_PROGRAMS)
+fuzz: $(fuzz_programs)
 	$(PYTHON) -B $(srcdir)/tests/fuzz/run.py --seconds $(FUZZ_SECONDS) --jobs $(FUZZ_JOBS) \
 		--seed $(FUZZ_SEED) $(FUZZ_TARGETS)

@@ -50,6 +50,7 @@ def fuzz(target, options):
         f"-max_len={SIZES_MAX.get(target, 4096)}",
         f"-dict={home}/dictionary",
         f"-artifact_prefix={home}/",
+        "-len_control=10",
         "-timeout=30",
         "-print_final_stats=1",
         home / "corpus",
