@@ -16,8 +16,7 @@ struct file_name file_name(enum file_kind kind, uint64_t number)
     return name;
 }
 
-/* 0 unless it is exactly the name of a file of that kind. */
-static uint64_t number_in(const char *name, enum file_kind kind)
+uint64_t file_number(const char *name, enum file_kind kind)
 {
     const char *dash = strchr(name, '-');
     if (!dash || name[0] != (kind == FILE_LOG ? 'l' : 's')) return 0;
@@ -35,8 +34,8 @@ void directory_init(struct directory *directory, struct disk *disk,
 static void count_file(void *context, const char *name)
 {
     struct census *census = context;
-    uint64_t segment = number_in(name, FILE_LOG);
-    uint64_t number = segment ? segment : number_in(name, FILE_SNAPSHOT);
+    uint64_t segment = file_number(name, FILE_LOG);
+    uint64_t number = segment ? segment : file_number(name, FILE_SNAPSHOT);
     uint64_t *lowest = segment ? &census->lowest_segment : &census->lowest_snapshot;
     if (number && (!*lowest || number < *lowest)) *lowest = number;
     if (number > census->highest) census->highest = number;
@@ -182,7 +181,7 @@ static void sweep_file(void *context, const char *name)
 {
     struct directory *directory = context;
     const struct manifest *manifest = &directory->manifest;
-    uint64_t segment = number_in(name, FILE_LOG), snapshot = number_in(name, FILE_SNAPSHOT);
+    uint64_t segment = file_number(name, FILE_LOG), snapshot = file_number(name, FILE_SNAPSHOT);
     bool leftover = segment ? segment < manifest->snapshot || segment > manifest->last_segment
                             : snapshot && snapshot != manifest->snapshot;
     if (!leftover) return;

@@ -55,6 +55,8 @@ struct file_name {
 };
 
 struct file_name file_name(enum file_kind kind, uint64_t number);
+/* 0 unless it is exactly the name of a file of that kind. */
+uint64_t file_number(const char *name, enum file_kind kind);
 
 /* Borrows its arguments; `failure` only until the directory is serving. */
 void directory_init(struct directory *directory, struct disk *disk,

@@ -59,21 +59,38 @@ static uint64_t give_up_segment(const struct recovery *recovery, uint64_t segmen
     return count;
 }
 
-static void give_up_rest_of_log(const struct recovery *recovery, uint64_t last_segment)
+struct stranded {
+    const struct recovery *recovery;
+    uint64_t records;
+};
+
+static void give_up_if_unreplayed(void *context, const char *name)
+{
+    struct stranded *stranded = context;
+    const struct recovery *recovery = stranded->recovery;
+    uint64_t segment = file_number(name, FILE_LOG);
+    if (segment && segment >= recovery->segment)
+        stranded->records += give_up_segment(
+            recovery, segment, segment == recovery->segment ? recovery->offset : DISK_BLOCK_SIZE);
+}
+
+/* Goes by the files that are there: a stray one can have any number, so counting up may not end. */
+static bool give_up_rest_of_log(const struct recovery *recovery)
 {
     struct directory *directory = recovery->directory;
     directory_report(directory, "%s", directory->failure->message);
-    uint64_t stranded = give_up_segment(recovery, recovery->segment, recovery->offset);
-    for (uint64_t n = recovery->segment + 1; n <= last_segment; n++)
-        stranded += give_up_segment(recovery, n, DISK_BLOCK_SIZE);
+    struct stranded stranded = {recovery, 0};
+    int err = directory->disk->list(directory->disk, give_up_if_unreplayed, &stranded);
+    if (err) return directory_fail_io(directory, "list", "", err);
     directory_report(directory,
                      "lost: every write from there on, which is what was damaged and %" PRIu64
                      " later records. Cache items that those records changed are dropped. One that "
                      "only the damaged part changed is stale: flush_all if that matters",
-                     stranded);
+                     stranded.records);
     if (directory->manifest.snapshot == recovery->segment &&
         recovery->position < directory->manifest.position)
         directory_report(directory, "the snapshot may hold parts of those writes");
+    return true;
 }
 
 static void report_lost_snapshot(const struct recovery *recovery)
@@ -131,7 +148,7 @@ bool offline_salvage(struct directory *directory, struct caller *caller)
     bool log_sound = recovery_replay(&recovery);
     if (!log_sound && !directory->damaged) return false;
     if (recovery.snapshot_bytes_lost) report_lost_snapshot(&recovery);
-    if (!log_sound) give_up_rest_of_log(&recovery, highest);
+    if (!log_sound && !give_up_rest_of_log(&recovery)) return false;
     if (manifest_sound && log_sound && !recovery.snapshot_bytes_lost) {
         directory_report(directory, "%s is sound; nothing was changed",
                          directory->options->directory);

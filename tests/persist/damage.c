@@ -178,6 +178,19 @@ Test(damage, a_newer_format_is_refused_even_by_salvage)
     simulation_free(simulation);
 }
 
+Test(damage, a_stray_segment_with_a_huge_number_is_salvaged)
+{
+    struct simulation *simulation = used_directory(1);
+    struct disk *disk = &simulation->disk.disk;
+    struct disk_file *stray;
+    cr_assert_eq(disk->open(disk, "log-20270104120000", DISK_BUFFERED, &stray), 0);
+    disk->close(stray);
+    cr_assert(expect_refusal_or_right_data(simulation, MANIFEST_NAME));
+    expect_salvage(simulation, MANIFEST_NAME);
+    cr_assert_str_empty(simulation->workload.fault);
+    simulation_free(simulation);
+}
+
 Test(damage, an_older_manifest_is_refused)
 {
     struct simulation *simulation = simulation_new(1);
