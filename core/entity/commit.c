@@ -11,7 +11,9 @@ enum status write_prepare(struct write *write, struct caller *caller, struct sli
                           struct slice json, uint32_t flags, uint32_t expires)
 {
     *write = (struct write){0};
-    if (json.size > caller->commons->value_size_max) return STATUS_TOO_LARGE;
+    if (json.size > caller->commons->value_size_max)
+        return refuse(&caller->error, ERROR_TOO_LARGE, "the entity has %zu bytes; the limit is %zu",
+                      json.size, caller->commons->value_size_max);
     enum status status = fields_parse(json, &write->fields, &caller->error);
     if (status != STATUS_OK) return status;
     write->entity = entity_new(key, json, flags, expires);

@@ -16,8 +16,8 @@ struct write {
     bool keeps_version;    /* Only the time to live changes. */
 };
 
-/* Checks and copies an entity to be stored. Needs no lock. Fails as fields_parse does, or with
- * STATUS_TOO_LARGE, and then leaves `write` empty. */
+/* Checks and copies an entity to be stored. Needs no lock. Fails as fields_parse does, and then
+ * leaves `write` empty. */
 enum status write_prepare(struct write *write, struct caller *caller, struct slice key,
                           struct slice json, uint32_t flags, uint32_t expires);
 /* Needed whether or not it was committed. Leaves it empty. */

@@ -301,7 +301,6 @@ enum status transaction_run(struct transaction *transaction, struct caller *call
     count_memory(transaction, caller);
     if (status == STATUS_REFUSED) transaction_fail(transaction, caller, caller->error.message);
     if (status == STATUS_NO_MEMORY) transaction_fail(transaction, caller, "out of memory");
-    if (status == STATUS_TOO_LARGE) transaction_fail(transaction, caller, "a value was too large");
     return status;
 }
 
