@@ -1,5 +1,6 @@
 /* DELETE FROM. It gathers keys, then commits their deletion, while its pin keeps other writers out.
- * As many as a transaction may write go in one commit. More than that go in small ones. */
+ * As many as a transaction may write go in one commit. More than that go in small ones, unless a
+ * rule could refuse one of those after others were done. */
 #include "core/base/varint.h"
 #include "core/entity/commit.h"
 #include "core/entity/key.h"
@@ -7,7 +8,12 @@
 #include "core/query/query.h"
 #include "core/transaction/transaction.h"
 
-enum { ATOMIC_COUNT_MAX = 10000, COMMIT_COUNT = 200 };
+enum {
+    ATOMIC_COUNT_MAX = 10000,
+    GUARDED_COUNT_MAX = 100000, /* The same where a rule could refuse. */
+    PIECE_COUNT_MAX = 200,
+    PIECE_BYTES_MAX = 32 << 10,
+};
 
 struct deletion {
     struct task task;
@@ -16,14 +22,44 @@ struct deletion {
     struct buffer *keys, *last, *writes;
     size_t gathered;
     struct reader pending; /* Of `keys`. */
+    bool guarded;          /* A rule could refuse it. */
     bool has_all;          /* Nothing matches beyond what is gathered. */
     size_t deleted;
 };
 
+struct guard_search {
+    const struct namespace *namespace;
+    struct slice origin; /* The statement's kind. */
+    struct slice doomed; /* That, or one that a cascade leads to. */
+    bool found;
+};
+
+static bool is_guarded(struct guard_search search);
+
+/* A kind has one parent kind, so cascades can run in a circle only through the origin. */
+static void consider_rule(void *context, const struct schema_change *rule)
+{
+    struct guard_search *search = context;
+    if (search->found || !slice_equal(rule->target, search->doomed)) return;
+    struct guard_search beneath = {search->namespace, search->origin, rule->kind, false};
+    search->found =
+        !rule->cascades || (!slice_equal(rule->kind, search->origin) && is_guarded(beneath));
+}
+
+/* Whether some entity is under a rule that could refuse the deletion of a doomed one. */
+static bool is_guarded(struct guard_search search)
+{
+    for (const struct kind *kind = namespace_kinds(search.namespace); kind; kind = kind->hh.next)
+        if (kind->rule_count && skiplist_count(kind->keys->rows))
+            schema_list_kind(search.namespace, kind, consider_rule, &search);
+    return search.found;
+}
+
 /* A commit spoils the plan, so each round makes its own and resumes as a cursor would. */
 static void begin_round(struct deletion *deletion, struct scope *scope)
 {
-    struct paging paging = {.limit = scope->transaction ? NO_LIMIT : ATOMIC_COUNT_MAX};
+    struct paging paging = {.limit = deletion->guarded ? GUARDED_COUNT_MAX : ATOMIC_COUNT_MAX};
+    if (scope->transaction) paging.limit = NO_LIMIT;
     paging.start = arena_read(&scope->arena, deletion->last);
     rows_close_all(scope);
     deletion->rows = rows_open(scope, plan_make(scope, &deletion->question), paging);
@@ -55,16 +91,35 @@ static enum status gather(struct deletion *deletion, struct scope *scope)
     while ((status = rows_next(deletion->rows, &row)) == STATUS_OK) take_key(deletion, scope, &row);
     if (status == STATUS_AGAIN) return status;
     deletion->has_all = !deletion->rows->limited;
+    if (deletion->guarded && !deletion->has_all)
+        return refuse(scope->arena.error, ERROR_TOO_LARGE,
+                      "more than %d entities match, and a rule depends on their kind: narrow the "
+                      "WHERE, or delete what depends on them first",
+                      GUARDED_COUNT_MAX);
     deletion->pending = (struct reader){arena_read(&scope->arena, deletion->keys), false};
     deletion->rows = NULL;
     return STATUS_OK;
+}
+
+/* How many of the gathered keys one slice can delete. */
+static size_t piece_count(const struct deletion *deletion, struct scope *scope)
+{
+    struct reader keys = deletion->pending;
+    size_t count = 0, bytes = 0;
+    for (; count < deletion->gathered && count < PIECE_COUNT_MAX && bytes < PIECE_BYTES_MAX;
+         count++) {
+        const struct entity *entity =
+            namespace_lookup(scope->namespace, scope->caller, reader_string(&keys));
+        if (entity) bytes += entity->json_size;
+    }
+    return count;
 }
 
 static enum status commit_some(struct deletion *deletion, struct scope *scope)
 {
     bool at_once = deletion->has_all && !deletion->deleted;
     struct commit commit = {.write_count = deletion->gathered, .holds_pin = true};
-    if (!at_once && commit.write_count > COMMIT_COUNT) commit.write_count = COMMIT_COUNT;
+    if (!at_once) commit.write_count = piece_count(deletion, scope);
     commit.writes = (struct write *)buffer_reserve(deletion->writes,
                                                    commit.write_count * sizeof *commit.writes);
     if (!commit.writes) return STATUS_NO_MEMORY;
@@ -74,11 +129,6 @@ static enum status commit_some(struct deletion *deletion, struct scope *scope)
         commit.writes[i] = (struct write){.key = reader_string(&keys)};
     enum status status = commit_run(&commit, scope->namespace, scope->caller);
     for (size_t i = 0; i < commit.write_count; i++) write_free(&commit.writes[i], scope->caller);
-
-    struct error *error = &scope->caller->error;
-    if (status == STATUS_REFUSED && deletion->deleted)
-        return refuse(error, error->code, "stopped after deleting %zu entities: %s",
-                      deletion->deleted, error->message);
     if (status != STATUS_OK) return status;
     deletion->pending = keys;
     deletion->gathered -= commit.write_count;
@@ -109,6 +159,8 @@ struct task *delete_open(struct scope *scope, const struct query *query)
     deletion->task.step = deletion_step;
     deletion->question = query->question;
     deletion->question.any_order = true;
+    struct slice kind = query->question.kind;
+    deletion->guarded = is_guarded((struct guard_search){scope->namespace, kind, kind, false});
     deletion->keys = arena_buffer(&scope->arena);
     deletion->last = arena_buffer(&scope->arena);
     deletion->writes = arena_buffer(&scope->arena);

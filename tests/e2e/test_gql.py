@@ -429,6 +429,19 @@ def test_a_delete_that_breaks_a_rule_changes_nothing(people):
     assert ids(people, "SELECT * FROM Person") == [1, 2, 3]
 
 
+def test_a_large_delete_that_a_rule_could_refuse_is_all_or_nothing(client):
+    last = 10_500
+    load(client, {f"/N:{n}": {"next": {"$key": f"/N:{n % last + 1}"}} for n in range(1, last + 1)})
+    load(client, {f"/N:{last}/Part:1": {}, "/Note:1": {"by": {"$key": f"/N:{last}/Part:1"}}})
+    client.gql("ALTER KIND Part INTERLEAVE IN PARENT N ON DELETE CASCADE")
+    client.gql("ALTER KIND Note REQUIRE by KEY REFERENCES Part")
+    assert refusal(client, "DELETE FROM N").startswith("constraint: ")
+    assert values(client, "SELECT COUNT(*) AS n FROM N") == [{"n": last}]
+    client.gql("DELETE FROM Note")
+    client.gql("ALTER KIND N REQUIRE next KEY REFERENCES N")
+    assert values(client, "DELETE FROM N") == [{"deleted": last}]
+
+
 def test_namespaces(client):
     for name in ("acme", "9-to-5.eu"):
         client.gql(f"CREATE NAMESPACE {name}", name)
