@@ -100,7 +100,7 @@ static void bind_comparison(struct binder *binder, const struct condition *condi
     node->children = ARENA_NEW(binder->arena, struct node, node->child_count);
     for (size_t i = 0; i < node->child_count; i++) {
         struct term equality = {
-            CONDITION_EQUAL, condition->property, &node->term.values[i], 1, {0}};
+            CONDITION_EQUAL, condition->property, &node->term.values[i], 1, {0}, true};
         node->children[i] = (struct node){.term = equality, .branches = 1, .terms = 1};
     }
     node->term.type = CONDITION_OR;
@@ -109,7 +109,8 @@ static void bind_comparison(struct binder *binder, const struct condition *condi
 static void bind_condition(struct binder *binder, const struct condition *condition,
                            struct node *node)
 {
-    node->term = (struct term){.type = condition->type, .property = condition->property};
+    node->term = (struct term){
+        .type = condition->type, .property = condition->property, .listed = condition->listed};
     binder->fingerprint = hash_bytes(condition->property, binder->fingerprint + condition->type);
     if (!condition->children) {
         bind_comparison(binder, condition, node);
@@ -148,7 +149,7 @@ static struct filter *filter_for(struct arena *arena, struct branch *branch, str
         arena_refuse(arena, ERROR_TOO_LARGE, "AND joins filters on more than %d properties",
                      BRANCH_FILTERS_MAX);
     filter = ARENA_PUSH(arena, branch->filters, branch->filter_count);
-    *filter = (struct filter){.property = property, .range.high = PAST_ALL};
+    *filter = FILTER_OPEN(property);
     return filter;
 }
 
@@ -220,6 +221,7 @@ static void add_term(struct arena *arena, struct branch *branch, const struct te
     struct filter *filter = filter_for(arena, branch, term->property);
     if (term->type == CONDITION_EQUAL) {
         *ARENA_PUSH(arena, filter->equals, filter->equal_count) = *term->values;
+        filter->listed |= term->listed;
         return;
     }
     narrow(arena, filter, term, false);
@@ -252,10 +254,14 @@ struct branches branches_expand(struct arena *arena, const struct select *select
     if (select->where) bind_condition(&binder, select->where, root);
 
     struct branch *branches = ARENA_NEW(arena, struct branch, root->branches);
-    for (size_t number = 0; number < root->branches; number++) {
+    for (size_t number = 0, filters = 0; number < root->branches; number++) {
         struct branch *branch = &branches[number];
-        branch->key = (struct filter){.property = KEY_PROPERTY, .range.high = PAST_ALL};
+        branch->key = FILTER_OPEN(KEY_PROPERTY);
         if (select->where) add_node(arena, branch, root, number);
+        if ((filters += branch->filter_count) > FILTERS_MAX)
+            arena_refuse(arena, ERROR_TOO_LARGE,
+                         "OR and IN expand to filters on more than %d properties: split the query",
+                         FILTERS_MAX);
         for (size_t i = 0; i < branch->filter_count; i++) {
             struct filter *filter = &branch->filters[i];
             filter->equal_count = values_sort_distinct(filter->equals, filter->equal_count);

@@ -9,6 +9,7 @@
 enum {
     BRANCHES_MAX = 1000,
     BRANCH_FILTERS_MAX = 1000,
+    FILTERS_MAX = 20000, /* In all branches. Planning them is not cut into slices. */
     TERMS_MAX = 200000,
     OPERAND_BYTES_MAX = 16 << 20
 };
@@ -20,6 +21,7 @@ struct term {
     struct value *values; /* Ascending and distinct. Several only for NOT IN. */
     size_t value_count;
     struct slice key; /* Of an ancestor. */
+    bool listed;
 };
 
 /* All that one branch asks of one property. */
@@ -27,10 +29,13 @@ struct filter {
     struct slice property;
     struct value *equals; /* Ascending and distinct. Each may be met by a value of its own. */
     size_t equal_count;
+    bool listed; /* One of them is from an IN. */
     bool ranged; /* It has an inequality. One value must meet them all. */
     struct range range;
     const struct term *low, *high; /* The comparisons that set the range's ends, or NULL. */
 };
+
+#define FILTER_OPEN(name) ((struct filter){.property = (name), .range.high = PAST_ALL})
 
 struct branch {
     struct filter *filters;

@@ -22,6 +22,7 @@ libcore_a_SOURCES += \
 	core/query/range.h \
 	core/query/rows.c core/query/rows.h \
 	core/query/scope.h \
+	core/query/shortcut.c core/query/shortcut.h \
 	core/query/show.c \
 	core/query/show_counters.c \
 	core/query/sorter.c core/query/sorter.h \

@@ -99,7 +99,7 @@ static void add_projected(struct arena *arena, struct order *order, const struct
     for (size_t i = 0; i < select->projected.count; i++) {
         struct slice property = select->projected.items[i];
         if (slice_equal(property, KEY_PROPERTY)) continue; /* Every row has its key. */
-        if (is_fixed(branches, property))
+        if (is_fixed(branches, property) && !branch_filter(branches->items, property)->listed)
             arena_refuse(arena, ERROR_BAD_GQL,
                          "%.*s has an equality filter, so it cannot be projected: leave it out",
                          SLICE_PRINTF(property));

@@ -36,6 +36,7 @@ static void parse_operand(struct parser *parser, struct condition *condition)
 static void parse_list(struct parser *parser, struct condition *condition)
 {
     struct lexer *lexer = &parser->lexer;
+    condition->listed = true;
     if (lexer->token.type == TOKEN_BINDING) {
         condition->bound_list = true;
         parse_operand(parser, condition);

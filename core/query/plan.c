@@ -2,6 +2,7 @@
 
 #include "core/base/hash.h"
 #include "core/query/advice.h"
+#include "core/query/shortcut.h"
 
 struct planner {
     struct scope *scope;
@@ -363,6 +364,7 @@ struct plan *plan_make(struct scope *scope, const struct question *question)
     struct plan *plan = plan_by_indexes(&planner);
     if (plan) {
         advise_on_columns(&planner, &plan->order, plan->order.key + 1);
+        shortcut_take(scope, plan);
         return plan;
     }
     advise_on_route(&planner, planner.stuck);

@@ -18,7 +18,7 @@ struct question {
 enum method {
     METHOD_STREAM, /* The merge gives the rows. */
     METHOD_EXPAND, /* It gives them up to the key, and each entity has the columns that follow. */
-    METHOD_SORT,   /* It gives entities in key order, whose rows are then sorted. */
+    METHOD_SORT,   /* It gives entities in another order, whose rows are then sorted. */
 };
 
 struct plan {

@@ -72,10 +72,11 @@ static bool holds_values(const struct property *property)
     return false;
 }
 
-static void check_property(struct scope *scope, const struct kind *kind, struct slice name,
-                           bool compared)
+/* Returns the property, or NULL. */
+static const struct property *check_property(struct scope *scope, const struct kind *kind,
+                                             struct slice name, bool compared)
 {
-    if (!name.size || slice_equal(name, KEY_PROPERTY)) return;
+    if (!name.size || slice_equal(name, KEY_PROPERTY)) return NULL;
     const struct property *property = kind_property(kind, name);
     if (!property || !property->entities)
         document_warn(scope, "no %.*s has the property %.*s", SLICE_PRINTF(kind->name),
@@ -85,6 +86,35 @@ static void check_property(struct scope *scope, const struct kind *kind, struct 
                       SLICE_PRINTF(name));
     else if (compared && is_mixed(property))
         warn_of_types(scope, property);
+    return property;
+}
+
+static bool holds_type(const struct property *property, enum value_type type)
+{
+    if (type == VALUE_INTEGER || type == VALUE_DOUBLE)
+        return property->types[VALUE_INTEGER] || property->types[VALUE_DOUBLE];
+    return property->types[type];
+}
+
+/* `born > '2020-01-01'` finds no times, and `age = '30'` no numbers. */
+static void check_operand(struct scope *scope, const struct property *property,
+                          const struct value *operand)
+{
+    if (operand->type != VALUE_NULL && !holds_type(property, operand->type) &&
+        holds_values(property))
+        document_warn(scope, "%.*s is compared with a value of type %s, and never holds one",
+                      SLICE_PRINTF(property->name), value_type_name(operand->type));
+}
+
+static void check_filter(struct scope *scope, const struct kind *kind, const struct filter *filter)
+{
+    const struct property *property =
+        check_property(scope, kind, filter->property, filter->low || filter->high);
+    if (!property) return;
+    for (size_t i = 0; i < filter->equal_count; i++)
+        check_operand(scope, property, &filter->equals[i]);
+    if (filter->low) check_operand(scope, property, filter->low->values);
+    if (filter->high) check_operand(scope, property, filter->high->values);
 }
 
 void query_warn(struct scope *scope, const struct query *query)
@@ -102,9 +132,7 @@ void query_warn(struct scope *scope, const struct query *query)
         check_property(scope, kind, query->select->aggregates[i].property, true);
     for (size_t i = 0; i < question->branches.count; i++) {
         const struct branch *branch = &question->branches.items[i];
-        for (const struct filter *filter = branch->filters;
-             filter && filter < branch->filters + branch->filter_count; filter++)
-            if (order_find(&question->order, filter->property) == question->order.count)
-                check_property(scope, kind, filter->property, filter->low || filter->high);
+        for (size_t f = 0; f < branch->filter_count; f++)
+            check_filter(scope, kind, &branch->filters[f]);
     }
 }

@@ -57,6 +57,7 @@ struct rows *rows_open(struct scope *scope, struct plan *plan, struct paging pag
     arena_hold(arena, rows->skipped, paging.start);
     rows->floor_bytes = arena_buffer(arena);
     rows->plain = arena_buffer(arena);
+    if (plan->method == METHOD_SORT) rows->gathered = arena_buffer(arena);
     if (paging.start.size) pass(rows, paging.start);
 
     rows->matcher = (struct matcher){.arena = arena,
@@ -216,12 +217,12 @@ static enum status gather_one(struct rows *rows)
 static enum status gather_all(struct rows *rows)
 {
     for (;;) {
-        struct bound floor = {rows->last_key, rows->last_key.size > 0};
+        struct bound floor = {buffer_slice(rows->gathered), rows->gathered->size > 0};
         struct stream *stream;
         enum status status = merge_peek(&rows->plan->merge, floor, &stream);
         if (status == STATUS_AGAIN) return status;
         if (status == STATUS_NOT_FOUND) return rows->sorter.count ? STATUS_OK : status;
-        rows->last_key = stream->leader->short_key;
+        arena_hold(&rows->scope->arena, rows->gathered, stream->position);
         gather(rows, stream, SLICE(""));
     }
 }
@@ -229,7 +230,7 @@ static enum status gather_all(struct rows *rows)
 static void end_draining(struct rows *rows)
 {
     if (rows->sorter.overflowed && rows->plan->method == METHOD_SORT) {
-        rows->last_key = (struct slice){0};
+        buffer_clear(rows->gathered);
         merge_rewind(&rows->plan->merge);
     }
     sorter_clear(&rows->sorter);

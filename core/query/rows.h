@@ -30,7 +30,7 @@ struct rows {
 
     struct sorter sorter;
     bool draining;
-    struct slice last_key; /* Of a sorting pass. */
+    struct buffer *gathered; /* The merge's last position in a sorting pass. */
 };
 
 struct rows *rows_open(struct scope *scope, struct plan *plan, struct paging paging);

@@ -31,6 +31,7 @@ struct condition {
     struct slice property;
     struct operand *operands;
     size_t operand_count;
+    bool listed;     /* It was written with a list, however short. */
     bool bound_list; /* The one operand is a binding that holds the list. */
 };
 

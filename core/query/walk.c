@@ -235,6 +235,12 @@ static size_t rank_of(struct walk *walk, struct slice edge)
     return seek_list(walk, edge).rank;
 }
 
+size_t walk_size(struct walk *walk)
+{
+    if (!walk->list || slice_compare(walk->low, walk->high) >= 0) return 0;
+    return rank_of(walk, walk->high) - rank_of(walk, walk->low);
+}
+
 /* The rank at which a level's direction leaves the group above it, or the range. */
 static size_t exit_rank(struct walk *walk, const struct level *level)
 {

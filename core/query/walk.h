@@ -46,6 +46,8 @@ void walk_init(struct walk *walk, struct scope *scope, const struct range *range
 bool walk_seek(struct walk *walk, struct bound bound);
 bool walk_next(struct walk *walk);
 
+/* How many rows its whole range has. O(log n). */
+size_t walk_size(struct walk *walk);
 /* How many rows follow the current one. O(log n). */
 size_t walk_remaining(struct walk *walk);
 /* How many rows have `value`, or one that comes later, as their first piece. O(log n). */

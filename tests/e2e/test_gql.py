@@ -143,6 +143,7 @@ def test_errors_say_what_and_where(people):
 def test_bindings_are_values_and_never_text(people):
     assert ids(people, "SELECT * FROM Person WHERE name = @n", {"n": "' OR age > '"}) == []
     assert ids(people, "SELECT * FROM Person WHERE age IN @1 LIMIT @2", {1: [19, 45], 2: 1}) == [2]
+    assert values(people, "SELECT age FROM Person WHERE age IN @l", {"l": [19]}) == [{"age": 19}]
     assert ids(people, "SELECT * FROM Person WHERE name = 'USING {}'") == []
     assert ids(people, 'SELECT * FROM Person WHERE age = @a USING {"a":19}; ') == [2]
 
@@ -219,6 +220,9 @@ def test_warnings(people):
     assert warnings("SELECT * FROM Person WHERE aeg IN (1, 2)") == [
         "no Person has the property aeg"
     ]
+    assert "type string" in warnings("SELECT * FROM Pet WHERE born > '2019-01-01'")[0]
+    assert "type string" in warnings("SELECT * FROM Person WHERE age = '30'")[0]
+    assert warnings("SELECT * FROM Person WHERE age > 0.5 OR age IS NULL") == []
     assert "only objects" in warnings("SELECT * FROM Person WHERE at = 1")[0]
     load(people, {"/Person:4": {"age": 1.5}, "/Person:5": {"age": None}})
     assert warnings("SELECT * FROM Person ORDER BY age") == []
@@ -329,6 +333,7 @@ def test_limits(people):
         "SELECT * FROM Person ORDER BY " + ",".join(f"p{n}" for n in range(50_000)),
         where + f"{listed('age', 1000)} AND name = '{'a' * 500_000}'",
         where + " AND ".join(["a != @s"] * 10_000) + f' USING {{"s":"{"a" * 500_000}"}}',
+        where + " AND ".join([listed("age", 1000)] + [f"p{n}=1" for n in range(20)]),
         padded(MIB + 1),
     ):
         assert refusal(people, statement).startswith("too_large: "), statement[:80]
@@ -352,6 +357,10 @@ def test_cost_follows_the_result(client):
         "SELECT COUNT(*), MIN(n) FROM N WHERE d IN (1, 2) AND n != 7",
         "SELECT * FROM N WHERE d != 2 ORDER BY d DESC LIMIT 10 OFFSET 3500",
         "SELECT * FROM N WHERE n = 4000 AND n > 0",
+        "SELECT * FROM N WHERE n > 4990 ORDER BY d LIMIT 10",
+        "SELECT * FROM N WHERE n > 4990 ORDER BY __key__ LIMIT 10",
+        "SELECT * FROM N WHERE n > 100 ORDER BY d DESC LIMIT 10",
+        "SELECT COUNT(*) FROM N WHERE d > 0 AND n > 4990",
     ):
         visited = sum(row["rows_visited"] for row in values(client, f"EXPLAIN {statement}"))
         assert 0 < visited < 40, statement
