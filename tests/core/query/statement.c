@@ -227,28 +227,31 @@ Test(statement, damaged_text_is_answered_or_refused)
 }
 
 /* Appends a statement with a cursor whose checksum is right, and whose position is damaged. */
+static void forge_in(struct scope *scope, struct buffer *text, const char *select, struct rng *rng)
+{
+    arena_require(&scope->arena, catalog_find(caller, SLICE(""), &scope->namespace));
+    struct query *query = query_prepare(
+        scope, &syntax_parse(&scope->arena, SLICE(""), slice_from_string(select))->select);
+    query->question.allow_scan = true;
+    struct plan *plan = plan_make(scope, &query->question);
+    struct row row;
+    struct paging paging = {.offset = rng_below(rng, 3), .limit = 1};
+    if (rows_next(rows_open(scope, plan, paging), &row) != STATUS_OK) cr_assert_fail("%s", select);
+
+    struct buffer *position = arena_buffer(&scope->arena);
+    buffer_append(position, row.position.bytes);
+    mutate(position, rng, SLICE("\x00\x01\x02\x0a\xfe\xff"));
+    buffer_printf(text, "%s OFFSET @c ALLOW SCAN USING {\"c\":\"", select);
+    paging_write_cursor(scope, text, buffer_slice(position), query_fingerprint(scope, query, plan));
+    buffer_append(text, SLICE("\"}"));
+}
+
 static void forge(struct buffer *text, const char *select, struct rng *rng)
 {
     struct scope scope = {.caller = caller, .budget = PTRDIFF_MAX};
     arena_init(&scope.arena, NULL, 0, &caller->error);
-    if (setjmp(scope.arena.escape) ||
-        catalog_find(caller, SLICE(""), &scope.namespace) != STATUS_OK)
-        cr_assert_fail("%s", caller->error.message);
-    struct query *query = query_prepare(
-        &scope, &syntax_parse(&scope.arena, SLICE(""), slice_from_string(select))->select);
-    query->question.allow_scan = true;
-    struct plan *plan = plan_make(&scope, &query->question);
-    struct row row;
-    struct paging paging = {.offset = rng_below(rng, 3), .limit = 1};
-    if (rows_next(rows_open(&scope, plan, paging), &row) != STATUS_OK) cr_assert_fail("%s", select);
-
-    struct buffer *position = arena_buffer(&scope.arena);
-    buffer_append(position, row.position.bytes);
-    mutate(position, rng, SLICE("\x00\x01\x02\x0a\xfe\xff"));
-    buffer_printf(text, "%s OFFSET @c ALLOW SCAN USING {\"c\":\"", select);
-    paging_write_cursor(&scope, text, buffer_slice(position),
-                        query_fingerprint(&scope, query, plan));
-    buffer_append(text, SLICE("\"}"));
+    if (setjmp(scope.arena.escape)) cr_assert_fail("%s", caller->error.message);
+    forge_in(&scope, text, select, rng);
     rows_close_all(&scope);
     arena_free(&scope.arena);
 }
