@@ -61,6 +61,14 @@ void draft_require(struct draft_entity *entry, struct versions versions)
     if (versions.most < entry->allowed.most) entry->allowed.most = versions.most;
 }
 
+void draft_require_expiry(struct draft_entity *entry, uint32_t expires)
+{
+    if (entry->timed && entry->expires != expires)
+        draft_require(entry, VERSIONS_ONLY(0)); /* Beside its version, that allows none. */
+    entry->timed = true;
+    entry->expires = expires;
+}
+
 static size_t write_size(const struct write *write)
 {
     return write->entity ? write->entity->json_size : 0;
@@ -165,6 +173,7 @@ static enum status validate(struct commit *commit, struct namespace *namespace,
         if (versions_are_any(entry->allowed)) continue;
         const struct entity *entity = namespace_lookup(namespace, caller, draft_entity_key(entry));
         if (!versions_hold(entry->allowed, entity ? entity->version : 0)) return STATUS_NOT_STORED;
+        if (entity && entry->timed && entity->expires != entry->expires) return STATUS_NOT_STORED;
     }
     return STATUS_OK;
 }

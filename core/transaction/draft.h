@@ -32,6 +32,9 @@ static inline bool versions_are_any(struct versions versions)
 
 struct draft_entity {
     struct versions allowed;
+    /* A touch makes no new version, so a time to live that a reply may show is checked apart. */
+    bool timed;
+    uint32_t expires;
     bool written;
     uint32_t serial; /* Of its last write, within the draft. */
     struct write write;
@@ -68,6 +71,8 @@ enum status draft_entity(struct draft *draft, struct caller *caller, struct slic
                          struct draft_entity **found);
 /* Narrows what the key may hold before the draft's own writes. */
 void draft_require(struct draft_entity *entry, struct versions versions);
+/* Requires it to keep the time to live that it was seen with. */
+void draft_require_expiry(struct draft_entity *entry, uint32_t expires);
 /* Takes over a prepared write, or an empty one to delete. */
 enum status draft_write(struct draft *draft, struct caller *caller, struct draft_entity *entry,
                         struct write *write);

@@ -255,6 +255,8 @@ static enum status run_on_entry(struct draft *draft, struct caller *caller,
     struct entity *found = NULL;
     uint64_t version = 0;
     enum status status = blind ? STATUS_OK : draft_lookup(draft, caller, entry, &found, &version);
+    if (found && !entry->written && operation->verb == VERB_GET)
+        draft_require_expiry(entry, found->expires);
     if (status == STATUS_OK) status = operation_check(operation, found != NULL, version);
     if (status == STATUS_OK && (operation->verb != VERB_GET || operation->options & OPTION_EXPIRES))
         status = write_entity(draft, caller, entry, operation, found);

@@ -178,6 +178,18 @@ def test_write_skew_is_refused(client, other):
     assert (client.call("commit"), other.call("commit")) == ("OK", "EXISTS")
 
 
+@pytest.mark.parametrize("restored", [False, True])
+def test_a_time_to_live_that_was_read_is_validated(client, other, restored):
+    other.store("@@/Lease:1", {})
+    client.call("begin /")
+    assert client.call("mg @@/Lease:1 t") == "HD t-1"
+    assert other.call("touch @@/Lease:1 500") == "TOUCHED"
+    if restored:
+        assert client.call("mg @@/Lease:1 t") != "HD t-1"
+        assert other.call("touch @@/Lease:1 0") == "TOUCHED"
+    assert client.call("commit") == "EXISTS"
+
+
 RANGE = "SELECT * FROM A WHERE n >= 20 AND n <= 30"
 FIRST_TWO = "SELECT * FROM A ORDER BY n LIMIT 2"
 CONFLICTS = [
