@@ -2,6 +2,7 @@
 
 #include "core/counter/commit.h"
 #include "core/entity/changeset.h"
+#include "core/entity/reading.h"
 #include "core/entity/records.h"
 #include "core/entity/rules.h"
 
@@ -40,6 +41,7 @@ static void tell_watchers(const struct changeset *changeset)
         const struct edit *edit = &changeset_edits(changeset)[i];
         struct change change = {edit->key, edit->before, edit->after, edit->fields_before,
                                 edit->fields_after};
+        readings_notice(namespace, &change);
         for (struct watcher *watcher = namespace->watchers; watcher; watcher = watcher->next)
             watcher->notice(watcher, &change);
     }

@@ -151,22 +151,3 @@ bool index_each_row(const struct index_shape *shape, struct slice key, const str
     }
     return true;
 }
-
-static bool lies_outside(void *context, struct slice row)
-{
-    const struct slice *bounds = context;
-    return slice_compare(row, bounds[0]) < 0 || slice_compare(row, bounds[1]) >= 0;
-}
-
-bool index_range_holds(const struct index_shape *shape, struct slice low, struct slice high,
-                       struct slice key, const struct fields *fields)
-{
-    if (!fields || (shape->kind.size && !slice_equal(shape->kind, key_last(key).kind)))
-        return false;
-    if (!row_load_fits(index_load(shape, key, fields))) return true;
-    struct slice bounds[] = {low, high};
-    struct buffer scratch = {0};
-    bool outside = index_each_row(shape, key, fields, &scratch, lies_outside, bounds);
-    buffer_free(&scratch);
-    return !outside;
-}

@@ -77,7 +77,3 @@ typedef bool row_visit_fn(void *context, struct slice row);
  * `scratch` has failed. */
 bool index_each_row(const struct index_shape *shape, struct slice key, const struct fields *fields,
                     struct buffer *scratch, row_visit_fn *visit, void *context);
-
-/* Whether an entity of any kind has a row in [low, high). True if that is too costly to tell. */
-bool index_range_holds(const struct index_shape *shape, struct slice low, struct slice high,
-                       struct slice key, const struct fields *fields);

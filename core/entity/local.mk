@@ -16,6 +16,7 @@ libcore_a_SOURCES += \
 	core/entity/kind.c core/entity/kind.h \
 	core/entity/loader.c core/entity/loader.h \
 	core/entity/namespace.c core/entity/namespace.h \
+	core/entity/reading.c core/entity/reading.h \
 	core/entity/records.c core/entity/records.h \
 	core/entity/replay.c \
 	core/entity/rules.c core/entity/rules.h \

@@ -179,20 +179,24 @@ void namespace_unpin(struct namespace *namespace, enum pin pin)
     namespace_release(namespace);
 }
 
+void namespace_unlock_watchers(struct namespace *namespace)
+{
+    namespace->watched = namespace->watchers || namespace->read_topics;
+    pthread_mutex_unlock(&namespace->watchers_lock);
+}
+
 void namespace_watch(struct namespace *namespace, struct watcher *watcher)
 {
     pthread_mutex_lock(&namespace->watchers_lock);
     DL_APPEND(namespace->watchers, watcher);
-    namespace->watched = true;
-    pthread_mutex_unlock(&namespace->watchers_lock);
+    namespace_unlock_watchers(namespace);
 }
 
 void namespace_unwatch(struct namespace *namespace, struct watcher *watcher)
 {
     pthread_mutex_lock(&namespace->watchers_lock);
     DL_DELETE(namespace->watchers, watcher);
-    namespace->watched = namespace->watchers != NULL;
-    pthread_mutex_unlock(&namespace->watchers_lock);
+    namespace_unlock_watchers(namespace);
 }
 
 /* Reading. */

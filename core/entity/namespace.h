@@ -70,8 +70,7 @@ struct change {
     const struct fields *fields_before, *fields_after;
 };
 
-/* Is told of each change, under the exclusive lock and on the writer's thread. With
- * index_range_holds it can tell whether a change falls inside what a query has read. */
+/* Is told of each change, under the exclusive lock and on the writer's thread. */
 struct watcher {
     void (*notice)(struct watcher *watcher, const struct change *change);
     struct watcher *prev, *next;

@@ -71,6 +71,7 @@ struct namespace
 
     pthread_mutex_t watchers_lock;
     struct watcher *watchers;
+    struct read_topic *read_topics; /* reading.c */
     atomic_bool watched;
 };
 
@@ -134,6 +135,9 @@ void namespace_publish(struct namespace *namespace);
 /* Whether it may grow by that, on top of what has not been published. It may always shrink. */
 bool namespace_has_room(const struct namespace *namespace, ptrdiff_t growth);
 void namespace_append(struct namespace *namespace, struct slice record);
+
+/* Unlocks `watchers_lock`, after a change to what it guards. */
+void namespace_unlock_watchers(struct namespace *namespace);
 
 uint64_t namespace_hash(const struct namespace *namespace, struct slice key);
 /* Whether or not it has expired. */

@@ -17,6 +17,7 @@ void draft_clear(struct draft *draft, struct caller *caller)
         next = counter->hh.next;
         memory_free(counter);
     }
+    reading_clear(&draft->reading, draft->namespace);
     draft->writes = draft->size = draft->memory = 0;
 }
 
@@ -168,7 +169,7 @@ static enum status validate(struct commit *commit, struct namespace *namespace,
                             struct caller *caller)
 {
     const struct draft *draft = ((struct draft_commit *)commit)->draft;
-    if (draft->conflicted) return STATUS_EXISTS;
+    if (draft->reading.outdated) return STATUS_EXISTS;
     for (const struct draft_entity *entry = draft->entities; entry; entry = entry->hh.next) {
         if (versions_are_any(entry->allowed)) continue;
         const struct entity *entity = namespace_lookup(namespace, caller, draft_entity_key(entry));

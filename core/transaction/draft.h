@@ -8,6 +8,7 @@
 
 #include "core/counter/commit.h"
 #include "core/entity/commit.h"
+#include "core/entity/reading.h"
 
 enum { DRAFT_WRITES_MAX = 10000, DRAFT_KEYS_MAX = 100000, DRAFT_SIZE_MAX = 16 << 20 };
 
@@ -59,7 +60,7 @@ struct draft {
     uint32_t serial;
     size_t size;            /* Of keys and values, as the limit counts them. */
     size_t memory;          /* All that it holds. */
-    atomic_bool conflicted; /* Something that it read is known to have changed. */
+    struct reading reading; /* Of its queries. Outdated also by a counter that it saw change. */
 };
 
 void draft_clear(struct draft *draft, struct caller *caller);
@@ -99,7 +100,7 @@ enum status draft_change_counter(struct draft *draft, struct caller *caller,
  * does not hold there. */
 enum status draft_merge(struct draft *draft, struct caller *caller);
 /* As commit_run; STATUS_NOT_STORED if an entity's condition fails, STATUS_EXISTS if a counter's
- * does or it has conflicted. */
+ * does or its reading is outdated. */
 enum status draft_commit(struct draft *draft, struct caller *caller);
 
 static inline struct slice draft_entity_key(const struct draft_entity *entry)

@@ -59,7 +59,7 @@ enum status draft_read_counter(struct draft *draft, struct caller *caller, struc
     *state = counters_read(namespace_counters(draft->namespace), caller, name);
     if (check == COUNTER_CHECK_NOTHING) return STATUS_OK;
     if (change->check == COUNTER_CHECK_PRESENCE && state->present != change->seen.present)
-        draft->conflicted = true;
+        draft->reading.outdated = true;
     change->check = check;
     change->seen = *state;
     return STATUS_OK;

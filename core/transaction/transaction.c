@@ -1,6 +1,6 @@
 /* A transaction takes effect at the moment of its commit, which checks that every lookup would
- * still find the same version. Queries cannot be repeated as cheaply, so from its first one on the
- * transaction watches each change to the namespace for an entity inside a range that it read. */
+ * still find the same version. Queries cannot be repeated as cheaply, so writers tell the
+ * transaction when they change an entity inside a range that it read: core/entity/reading.h. */
 #include "core/transaction/transaction.h"
 
 #include <assert.h>
@@ -11,25 +11,13 @@
 #include "core/transaction/batch.h"
 
 enum {
-    RANGES_MAX = 4000, /* Every writer to the namespace tests them all. */
-    /* Free of the memory limit, like a connection's buffers, so that a full store can be emptied.
-     */
+    RANGES_MAX = 100000,
+    /* Free of the memory limit, so that a full store can still be emptied. */
     MEMORY_UNCOUNTED = 16 * 1024,
     REASON_SIZE = 600,
 };
 
-/* One allocation, with the bytes of its slices behind the columns. */
-struct range {
-    struct range *next;
-    struct index_shape shape;
-    struct slice low, high;
-    struct index_column columns[];
-};
-
 struct transaction {
-    struct watcher
-        watcher; /* First, so that notice can find the rest. Active if there are ranges. */
-    struct range *ranges;
     size_t range_count;
     struct draft draft;
     struct buffer key; /* Scratch. */
@@ -74,12 +62,6 @@ static enum status check_room(struct transaction *transaction, struct caller *ca
 
 static void release(struct transaction *transaction, struct caller *caller)
 {
-    if (transaction->ranges) namespace_unwatch(transaction->draft.namespace, &transaction->watcher);
-    while (transaction->ranges) {
-        struct range *range = transaction->ranges;
-        transaction->ranges = range->next;
-        memory_free(range);
-    }
     draft_clear(&transaction->draft, caller);
     buffer_free(&transaction->key);
     pin(transaction, caller, 0);
@@ -114,52 +96,6 @@ enum status transaction_check(const struct transaction *transaction, struct call
                   transaction->reason);
 }
 
-static bool range_holds(const struct range *range, struct slice key, const struct fields *fields)
-{
-    return fields && index_range_holds(&range->shape, range->low, range->high, key, fields);
-}
-
-static void notice(struct watcher *watcher, const struct change *change)
-{
-    struct transaction *transaction = (struct transaction *)watcher;
-    for (const struct range *range = transaction->ranges; range && !transaction->draft.conflicted;
-         range = range->next)
-        if (range_holds(range, change->key, change->fields_before) ||
-            range_holds(range, change->key, change->fields_after))
-            transaction->draft.conflicted = true;
-}
-
-static struct slice keep(char **to, struct slice bytes)
-{
-    struct slice kept = {*to, bytes.size};
-    *to = slice_copy(*to, bytes);
-    return kept;
-}
-
-static size_t range_size(const struct index_shape *shape, struct slice low, struct slice high)
-{
-    size_t size = sizeof(struct range) + shape->kind.size + low.size + high.size;
-    for (size_t i = 0; i < shape->column_count; i++)
-        size += sizeof(struct index_column) + shape->columns[i].property.size;
-    return size;
-}
-
-static struct range *range_new(const struct index_shape *shape, struct slice low, struct slice high)
-{
-    struct range *range = memory_alloc(range_size(shape, low, high));
-    if (!range) return NULL;
-    char *bytes = (char *)&range->columns[shape->column_count];
-    range->shape = *shape;
-    range->shape.kind = keep(&bytes, shape->kind);
-    range->shape.columns = range->columns;
-    for (size_t i = 0; i < shape->column_count; i++)
-        range->columns[i] = (struct index_column){keep(&bytes, shape->columns[i].property),
-                                                  shape->columns[i].descending};
-    range->low = keep(&bytes, low);
-    range->high = keep(&bytes, high);
-    return range;
-}
-
 enum status transaction_read_range(struct transaction *transaction, struct caller *caller,
                                    struct namespace *namespace, const struct index_shape *shape,
                                    struct slice low, struct slice high)
@@ -169,23 +105,13 @@ enum status transaction_read_range(struct transaction *transaction, struct calle
     if (namespace != transaction->draft.namespace)
         return refuse(&caller->error, ERROR_NO_NAMESPACE,
                       "the transaction's namespace was dropped after it began");
-    if (transaction->range_count == RANGES_MAX)
+    if (transaction->range_count++ == RANGES_MAX)
         return refuse(&caller->error, ERROR_TOO_LARGE,
                       "the queries of a transaction read at most %d index ranges", RANGES_MAX);
-    status =
-        draft_grow(&transaction->draft, caller, low.size + high.size, range_size(shape, low, high));
-    if (status == STATUS_OK) status = check_room(transaction, caller, 0);
-    if (status != STATUS_OK) return status;
-
-    struct range *range = range_new(shape, low, high);
-    if (!range) return STATUS_NO_MEMORY;
-    range->next = transaction->ranges;
-    transaction->ranges = range;
-    if (transaction->range_count++ == 0) {
-        transaction->watcher.notice = notice;
-        namespace_watch(namespace, &transaction->watcher);
-    }
-    return STATUS_OK;
+    size_t memory = reading_add(&transaction->draft.reading, namespace, shape, low, high);
+    if (!memory) return STATUS_NO_MEMORY;
+    status = draft_grow(&transaction->draft, caller, low.size + high.size, memory);
+    return status == STATUS_OK ? check_room(transaction, caller, 0) : status;
 }
 
 enum status transaction_read_kind(struct transaction *transaction, struct caller *caller,

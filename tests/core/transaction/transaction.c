@@ -235,6 +235,34 @@ Test(transaction, conflicts_with_the_expiry_of_what_it_read)
     transaction_free(transaction, caller);
 }
 
+Test(transaction, a_write_outdates_just_the_one_of_many_readers_that_it_concerns)
+{
+    enum { READERS = 2000 };
+    static struct transaction *readers[READERS];
+    char text[64];
+    for (unsigned i = 0; i < READERS; i++) {
+        struct job *job;
+        struct buffer out = {0};
+        (void)snprintf(text, sizeof text, "SELECT * FROM A WHERE p%u = %u", i % 7, i);
+        struct statement_request request = {.namespace = SLICE(""),
+                                            .text = slice_from_string(text)};
+        if (transaction_begin(caller, SLICE(""), &request.transaction) != STATUS_OK ||
+            statement_start(caller, &request, &job) != STATUS_OK || finish(job, &out) != STATUS_OK)
+            cr_assert_fail("%s", text);
+        readers[i] = request.transaction;
+        buffer_free(&out);
+    }
+    for (unsigned i = 0; i < READERS; i += 3) {
+        (void)snprintf(text, sizeof text, "{\"p%u\":%u}", i % 7, i);
+        set(NULL, "@@/A:1", text);
+    }
+    for (unsigned i = 0; i < READERS; i++) {
+        if (transaction_commit(readers[i], caller) != (i % 3 ? STATUS_OK : STATUS_EXISTS))
+            cr_assert_fail("reader %u", i);
+        transaction_free(readers[i], caller);
+    }
+}
+
 static enum status write_at_random(struct rng *rng)
 {
     static const char *const forms[] = {"@@/A:%u", "@@/A:%u/B:x", "@@/C:n%u", "@@/#c%u"};
