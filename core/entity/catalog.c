@@ -189,7 +189,7 @@ enum status catalog_drop(struct caller *caller, struct slice name, bool lenient)
         return refuse(&caller->error, ERROR_BAD_GQL, "the default namespace cannot be dropped");
     struct namespace *namespace;
     enum status status = catalog_find(caller, name, &namespace);
-    if (status == STATUS_OK) status = commons_admit(caller->commons, SMALL_RECORD_SIZE_MAX);
+    if (status == STATUS_OK) status = commons_admit(caller->commons, 0); /* It only frees. */
     if (status == STATUS_OK) status = namespace_lock_to_write(namespace, caller, false);
     if (status != STATUS_OK) return status == STATUS_REFUSED && lenient ? STATUS_OK : status;
 

@@ -158,6 +158,7 @@ enum status commit_run(struct commit *commit, struct namespace *namespace, struc
     enum status status = namespace_lock_to_write(namespace, caller, commit->holds_pin);
     if (status != STATUS_OK) return status;
     status = commit_locked(commit, namespace, caller);
+    if (status == STATUS_OK && commit->unfinished) namespace->unfinished = true;
     namespace_unlock_written(namespace, caller);
     return status;
 }

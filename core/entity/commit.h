@@ -32,7 +32,8 @@ struct commit {
      * STATUS_OK ends the commit. */
     enum status (*validate)(struct commit *commit, struct namespace *namespace,
                             struct caller *caller);
-    bool holds_pin; /* The caller has PIN_TO_WRITE. */
+    bool holds_pin;  /* The caller has PIN_TO_WRITE. */
+    bool unfinished; /* Its statement has more commits: queries wait until that pin is gone. */
 };
 
 /* Besides what `validate` and the counters answer: ERROR_CONSTRAINT, ERROR_TOO_LARGE (index rows),

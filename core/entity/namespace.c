@@ -127,8 +127,11 @@ enum status namespace_lock(struct namespace *namespace, struct caller *caller)
 {
     for (;;) {
         enum status status = namespace_lock_for_lookup(namespace, caller);
-        if (status != STATUS_OK || !expiry_is_due(namespace, caller)) return status;
+        if (status != STATUS_OK) return status;
+        bool unfinished = namespace->unfinished;
+        if (!unfinished && !expiry_is_due(namespace, caller)) return STATUS_OK;
         namespace_unlock(namespace);
+        if (unfinished) return STATUS_BUSY;
 
         status = namespace_lock_to_write(namespace, caller, false);
         if (status != STATUS_OK) return status;
@@ -175,7 +178,10 @@ bool namespace_pin(struct namespace *namespace, struct caller *caller, enum pin 
 void namespace_unpin(struct namespace *namespace, enum pin pin)
 {
     atomic_fetch_sub(&namespace->pins, 1);
-    if (pin == PIN_TO_WRITE) atomic_store(&namespace->pinned_to_write, false);
+    if (pin == PIN_TO_WRITE) {
+        atomic_store(&namespace->unfinished, false);
+        atomic_store(&namespace->pinned_to_write, false);
+    }
     namespace_release(namespace);
 }
 

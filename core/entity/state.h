@@ -67,6 +67,7 @@ struct namespace
     atomic_uint references;
     atomic_uint pins;
     atomic_bool pinned_to_write;
+    atomic_bool unfinished; /* The holder of that pin has made only some of its commits. */
     _Atomic uint64_t writer_waits_until; /* Until then, a second, no new pin is granted. */
 
     pthread_mutex_t watchers_lock;

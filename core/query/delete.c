@@ -118,7 +118,8 @@ static size_t piece_count(const struct deletion *deletion, struct scope *scope)
 static enum status commit_some(struct deletion *deletion, struct scope *scope)
 {
     bool at_once = deletion->has_all && !deletion->deleted;
-    struct commit commit = {.write_count = deletion->gathered, .holds_pin = true};
+    struct commit commit = {
+        .write_count = deletion->gathered, .holds_pin = true, .unfinished = !at_once};
     if (!at_once) commit.write_count = piece_count(deletion, scope);
     commit.writes = (struct write *)buffer_reserve(deletion->writes,
                                                    commit.write_count * sizeof *commit.writes);

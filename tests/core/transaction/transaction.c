@@ -263,6 +263,31 @@ Test(transaction, a_write_outdates_just_the_one_of_many_readers_that_it_concerns
     }
 }
 
+Test(transaction, no_query_sees_a_large_deletion_half_done)
+{
+    char key[32];
+    for (unsigned id = 1; id <= 11000; id++) {
+        (void)snprintf(key, sizeof key, "@@/A:%u", id);
+        set(NULL, key, "{}");
+    }
+    struct statement_request deletion = {.namespace = SLICE(""), .text = SLICE("DELETE FROM A")};
+    struct statement_request count = {.namespace = SLICE(""),
+                                      .text = SLICE("SELECT COUNT(*) AS n FROM A")};
+    struct job *deleting, *counting;
+    struct buffer out = {0};
+    cr_assert_eq(statement_start(caller, &deletion, &deleting), STATUS_OK);
+    while (deleting->step(deleting, caller, &out) == STATUS_AGAIN) {
+        buffer_clear(&out);
+        statement_start(caller, &count, &counting);
+        if (finish(counting, &out) == STATUS_OK &&
+            !memmem(out.data, out.size, "11000", strlen("11000")))
+            cr_assert_fail("%.*s", SLICE_PRINTF(buffer_slice(&out)));
+    }
+    deleting->free(deleting, caller);
+    gql("SELECT * FROM A", NULL);
+    buffer_free(&out);
+}
+
 static enum status write_at_random(struct rng *rng)
 {
     static const char *const forms[] = {"@@/A:%u", "@@/A:%u/B:x", "@@/C:n%u", "@@/#c%u"};
