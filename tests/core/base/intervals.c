@@ -6,7 +6,7 @@
 
 enum { MEMBERS = 60, STEPS = 50000, POINTS = 200, WIDTH_MAX = 12 };
 
-TestSuite(intervals, .timeout = 120);
+TestSuite(intervals, .timeout = 60);
 
 static struct member {
     struct interval interval;
