@@ -14,7 +14,7 @@ static uint64_t append_clock(struct journal *journal, uint32_t now)
 {
     char record[1 + VARINT_SIZE_MAX] = {RECORD_CLOCK};
     struct slice part = {record, (size_t)(varint_write(record + 1, now) - record)};
-    return journal->append(journal, &part, 1);
+    return journal->append(journal, JOURNAL_ALL_LANES, &part, 1);
 }
 
 uint64_t commons_record_clock(struct commons *commons, uint32_t now)

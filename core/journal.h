@@ -34,6 +34,17 @@ enum record_type {
     RECORD_CATALOG = 23, /* What outlives namespaces: the numbers that they have used up. */
 };
 
+/* A record names its lanes, one bit each, and is replayed in order with all that share one. Records
+ * on which order has no bearing should differ in lanes, so that their writers need share no lock.
+ */
+enum { JOURNAL_LANES = 64 };
+#define JOURNAL_ALL_LANES UINT64_MAX
+
+static inline uint64_t journal_lane(uint64_t number)
+{
+    return UINT64_C(1) << number % JOURNAL_LANES;
+}
+
 struct journal {
     /* Asked before a change of about `size` bytes is applied. STATUS_OK, STATUS_BUSY while the disk
      * lags, STATUS_NO_DISK or STATUS_NO_MEMORY. It reserves nothing: the journal keeps a margin for
@@ -41,7 +52,9 @@ struct journal {
      * never ask. A change that frees data wholesale gives a size of 0, and may use that margin,
      * since it is the way out of a full disk. */
     enum status (*admit)(struct journal *journal, size_t size);
-    /* Copies one record, given in parts, and returns its position. Cannot fail. Positions rise; 0
-     * means that there is nothing to wait for. */
-    uint64_t (*append)(struct journal *journal, const struct slice *parts, size_t count);
+    /* Copies one record, given in parts, and returns its position. Cannot fail. Positions never
+     * fall, and what a crash keeps is a prefix of all appends, whatever their lanes. A position of
+     * 0 means that there is nothing to wait for. */
+    uint64_t (*append)(struct journal *journal, uint64_t lanes, const struct slice *parts,
+                       size_t count);
 };

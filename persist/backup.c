@@ -19,6 +19,11 @@ struct backup {
     struct chain chain;
 };
 
+static struct journal *journal_of(struct log *log)
+{
+    return log ? &log->journal : NULL;
+}
+
 /* Call it under the lock. Gives up on a client that has stalled. */
 static bool holds_writers(struct tap *tap)
 {
@@ -41,13 +46,16 @@ static enum status admit(struct journal *journal, size_t size)
     bool held = holds_writers(tap);
     spinlock_unlock(&tap->lock);
     if (held) return STATUS_BUSY;
-    return tap->log ? tap->log->admit(tap->log, size) : STATUS_OK;
+    struct journal *log = journal_of(tap->log);
+    return log ? log->admit(log, size) : STATUS_OK;
 }
 
-static uint64_t append(struct journal *journal, const struct slice *parts, size_t count)
+static uint64_t append(struct journal *journal, uint64_t lanes, const struct slice *parts,
+                       size_t count)
 {
     struct tap *tap = (struct tap *)journal;
-    uint64_t position = tap->log ? tap->log->append(tap->log, parts, count) : 0;
+    struct journal *log = journal_of(tap->log);
+    uint64_t position = log ? log->append(log, lanes, parts, count) : 0;
     spinlock_lock(&tap->lock);
     (void)holds_writers(tap);
     if (tap->open) batch_add(&tap->changes, parts, count);
@@ -57,10 +65,7 @@ static uint64_t append(struct journal *journal, const struct slice *parts, size_
 
 void tap_init(struct tap *tap, struct store *store, struct log *log)
 {
-    *tap = (struct tap){.journal = {admit, append},
-                        .store = store,
-                        .log = log ? &log->journal : NULL,
-                        .appended = log ? &log->appended : NULL};
+    *tap = (struct tap){.journal = {admit, append}, .store = store, .log = log};
 }
 
 /* Swaps the changes so far for an empty batch. False if some were lost. */
@@ -108,7 +113,7 @@ static enum status step(struct job *job, struct caller *caller, struct buffer *o
     if (done) {
         emit(backup, &backup->sink.batch, BATCH_END, out);
         /* Without its end a backup cannot be restored, so only that need wait for the log. */
-        if (tap->appended) caller_depend(caller, *tap->appended);
+        if (tap->log) caller_depend(caller, intake_position(&tap->log->intake));
     }
     return out->failed ? STATUS_NO_MEMORY : status;
 }
@@ -117,7 +122,7 @@ static void free_backup(struct job *job, struct caller *caller)
 {
     struct backup *backup = (struct backup *)job;
     struct tap *tap = backup->tap;
-    store_attach(tap->store, tap->log);
+    store_attach(tap->store, journal_of(tap->log));
     store_scan_free(backup->scan, caller);
     batch_free(&backup->sink.batch);
     batch_free(&backup->changes);

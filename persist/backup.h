@@ -13,8 +13,7 @@
 struct tap {
     struct journal journal;
     struct store *store;
-    struct journal *log; /* NULL when nothing is kept. */
-    const _Atomic uint64_t *appended;
+    struct log *log; /* NULL when nothing is kept. */
     atomic_bool taken;
 
     struct spinlock lock;

@@ -133,8 +133,8 @@ static uint64_t begin_attempt(struct compactor *compactor, uint64_t data_size, u
     compactor->log_bytes_begun = log->bytes;
     pace_writers(compactor, 0);
     struct manifest manifest = directory_manifest(log->directory);
-    bool segment_is_fresh =
-        manifest.last_segment != manifest.snapshot && log->segment_position == log->appended;
+    bool segment_is_fresh = manifest.last_segment != manifest.snapshot &&
+                            log->segment_position == intake_position(&log->intake);
     log->rotation_error = 0;
     if (!segment_is_fresh) log->rotation_wanted = true;
     return STEP_AT_ONCE;
@@ -184,7 +184,7 @@ static uint64_t scan(struct compactor *compactor, uint64_t now)
     compactor->draft_bytes = compactor->snapshot.chain.offset;
     pace_writers(compactor, more ? compactor->snapshot.chain.offset : UINT64_MAX);
     if (!more) {
-        compactor->scan_end = compactor->log->appended;
+        compactor->scan_end = intake_position(&compactor->log->intake);
         compactor->log->sync_wanted = compactor->scan_end;
         compactor->phase = PHASE_AWAITING_LOG;
     }

@@ -82,14 +82,20 @@ static inline size_t record_size(const struct slice *parts, size_t count)
     return size;
 }
 
+/* Makes room for `size` more bytes, or marks the batch as failed. */
+static inline bool batch_reserve(struct batch *batch, size_t size)
+{
+    size_t needed = batch->size + size;
+    if (needed <= batch->capacity || batch_set_capacity(batch, needed + batch->size / 2))
+        return true;
+    batch->failed = true;
+    return false;
+}
+
 static inline void batch_add(struct batch *batch, const struct slice *parts, size_t count)
 {
     size_t size = record_size(parts, count);
-    size_t needed = batch->size + VARINT_SIZE_MAX + size;
-    if (needed > batch->capacity && !batch_set_capacity(batch, needed + batch->size / 2)) {
-        batch->failed = true;
-        return;
-    }
+    if (!batch_reserve(batch, VARINT_SIZE_MAX + size)) return;
     char *to = varint_write(batch->records + batch->size, size);
     for (size_t i = 0; i < count; i++) to = slice_copy(to, parts[i]);
     batch->size = (size_t)(to - batch->records);

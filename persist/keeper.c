@@ -4,6 +4,7 @@
 
 const struct tuning TUNING_DEFAULT = {.backlog_max = 2 << 20,
                                       .margin = 1 << 20,
+                                      .lane_size = 4 << 10,
                                       .log_size_min = 32 << 20,
                                       .snapshot_batch = 512 << 10};
 

@@ -5,6 +5,7 @@ libpersist_a_SOURCES += \
 	persist/directory.c persist/directory.h \
 	persist/disk.c persist/disk.h \
 	persist/format.c persist/format.h \
+	persist/intake.c persist/intake.h \
 	persist/keeper.c persist/keeper.h \
 	persist/log.c persist/log.h \
 	persist/offline.c persist/offline.h \
@@ -21,7 +22,7 @@ simulation_sources = \
 if HAVE_CRITERION
 check_PROGRAMS += tests/test-persist
 tests_test_persist_SOURCES = $(simulation_sources) tests/persist/backup.c tests/persist/crashes.c \
-	tests/persist/damage.c tests/persist/space.c
+	tests/persist/damage.c tests/persist/intake.c tests/persist/space.c
 tests_test_persist_LDADD = $(persist_libs) $(CRITERION_LIBS)
 endif
 

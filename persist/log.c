@@ -18,50 +18,28 @@ static size_t usual_capacity(const struct log *log)
     return log->tuning.backlog_max + log->tuning.margin + log->tuning.margin / 8;
 }
 
-/* Finds the memory for a large record while its change can still be refused. */
-static bool prepare_spare(struct log *log, size_t size)
-{
-    size_t capacity = usual_capacity(log) + size;
-    spinlock_lock(&log->lock);
-    bool ready = log->spare.capacity >= capacity || batch_set_capacity(&log->spare, capacity);
-    spinlock_unlock(&log->lock);
-    return ready;
-}
-
-static void use_spare_if_needed(struct log *log, const struct slice *parts, size_t count)
-{
-    size_t needed = log->filling.size + VARINT_SIZE_MAX + record_size(parts, count);
-    if (needed > log->filling.capacity && needed <= log->spare.capacity)
-        batch_move_into(&log->filling, &log->spare);
-}
-
 static enum status admit(struct journal *journal, size_t size)
 {
     struct log *log = (struct log *)journal;
-    uint64_t appended = LOAD(log->appended);
+    uint64_t appended = LOAD(log->intake.gathered);
     size_t kept = size ? log->tuning.margin : log->tuning.margin / 4;
     if (appended + size + kept > LOAD(log->room_until)) {
         if (size >= log->room_wanted) log->room_wanted = size + 1;
         return log->short_of_room ? STATUS_NO_DISK : STATUS_BUSY;
     }
     /* The size is left out, or small writes could keep a large one waiting for ever. */
-    bool lagging = appended > LOAD(log->taken) + log->tuning.backlog_max;
+    bool lagging = appended > LOAD(log->intake.taken) + log->tuning.backlog_max;
     if (lagging || LOAD(log->bytes) > LOAD(log->bytes_max)) return STATUS_BUSY;
-    return size <= log->tuning.margin || prepare_spare(log, size) ? STATUS_OK : STATUS_NO_MEMORY;
+    /* A large record gets its memory while its change can still be refused. */
+    bool fits =
+        size <= log->tuning.margin || intake_prepare(&log->intake, usual_capacity(log) + size);
+    return fits ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
-static uint64_t append(struct journal *journal, const struct slice *parts, size_t count)
+static uint64_t append(struct journal *journal, uint64_t lanes, const struct slice *parts,
+                       size_t count)
 {
-    struct log *log = (struct log *)journal;
-    spinlock_lock(&log->lock);
-    if (log->spare.capacity) use_spare_if_needed(log, parts, count);
-    batch_add(&log->filling, parts, count);
-    /* A batch that lost a record is never written, so its position never settles. */
-    uint64_t position = LOAD(log->taken) + log->filling.size + log->filling.failed;
-    STORE(log->appended, position);
-    STORE(log->records, LOAD(log->records) + 1);
-    spinlock_unlock(&log->lock);
-    return position;
+    return intake_append(&((struct log *)journal)->intake, lanes, parts, count);
 }
 
 static void fail(struct log *log, const char *action, int err)
@@ -79,7 +57,7 @@ static uint64_t room_ahead(const struct log *log)
 /* For what has been appended, and the margin. */
 static uint64_t room_owed(struct log *log)
 {
-    return LOAD(log->appended) - log->chain.position + log->tuning.margin;
+    return LOAD(log->intake.gathered) - log->chain.position + log->tuning.margin;
 }
 
 /* With enough beyond that to admit ordinary writes. */
@@ -234,16 +212,6 @@ static void sync_segment(struct log *log, uint64_t now)
         note_synced(log, now);
 }
 
-static void take_batch(struct log *log)
-{
-    spinlock_lock(&log->lock);
-    struct batch full = log->filling;
-    log->filling = log->writing;
-    STORE(log->taken, LOAD(log->appended));
-    spinlock_unlock(&log->lock);
-    log->writing = full;
-}
-
 static void write_batch(struct log *log, bool ends_block, uint64_t now)
 {
     uint64_t offset = log->chain.offset;
@@ -287,7 +255,7 @@ static void advance(struct log *log, uint64_t now)
         log->rotation_error = rotate(log);
         log->rotation_wanted = false;
     } else if (!log->stuck || now >= log->retry_at) {
-        if (!log->writing.size) take_batch(log);
+        if (!log->writing.size) intake_take(&log->intake, &log->writing);
         bool witness_due = now >= log->witness_at && !log->short_of_room;
         if (log->writing.failed)
             fail(log, "find memory for", -ENOMEM);
@@ -299,16 +267,8 @@ static void advance(struct log *log, uint64_t now)
 bool log_has_work(struct log *log)
 {
     if (log->stuck) return false;
-    return LOAD(log->appended) != LOAD(log->taken) || log->rotation_wanted ||
-           log->sync_wanted > log->synced || (log->room_wanted && !log->short_of_room);
-}
-
-bool log_has_work_for_certain(struct log *log)
-{
-    spinlock_lock(&log->lock);
-    bool has_work = log_has_work(log);
-    spinlock_unlock(&log->lock);
-    return has_work;
+    return log->intake.has_records || log->rotation_wanted || log->sync_wanted > log->synced ||
+           (log->room_wanted && !log->short_of_room);
 }
 
 uint64_t log_step(struct log *log, uint64_t now)
@@ -330,13 +290,11 @@ int log_start(struct log *log, struct directory *directory, const struct tuning 
                         .syncs_each_batch = directory->options->durability == DURABILITY_SYNC,
                         .synced = position,
                         .written = position,
-                        .taken = position,
-                        .appended = position,
                         .bytes = bytes,
                         .bytes_max = UINT64_MAX,
                         .segment = directory->manifest.last_segment,
                         .chain.position = position};
-    if (!batch_set_capacity(&log->filling, usual_capacity(log)) ||
+    if (!intake_init(&log->intake, position, usual_capacity(log), tuning->lane_size) ||
         !batch_set_capacity(&log->writing, usual_capacity(log)))
         return -ENOMEM;
     return rotate(log);
@@ -345,9 +303,9 @@ int log_start(struct log *log, struct directory *directory, const struct tuning 
 int log_finish(struct log *log)
 {
     log->rotation_wanted = false;
-    log->sync_wanted = log->appended;
+    log->sync_wanted = intake_position(&log->intake);
     log->retry_at = 0;
-    while (log->synced < log->appended) {
+    while (log->synced < log->sync_wanted) {
         advance(log, 0);
         if (log->directory->broken) return -EIO;
         if (log->stuck) return -ENOSPC;
@@ -362,7 +320,6 @@ int log_finish(struct log *log)
 void log_free(struct log *log)
 {
     if (log->file) log->file->disk->close(log->file);
-    batch_free(&log->filling);
-    batch_free(&log->spare);
+    intake_free(&log->intake);
     batch_free(&log->writing);
 }

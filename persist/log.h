@@ -3,13 +3,13 @@
  *
  * It has no thread or clock: a driver calls log_step, and passes the time in milliseconds.
  *
- * Locking: `journal`, log_has_work and the atomic fields are for any thread; the rest is for the
- *          driver.
+ * Locking: `journal`, `intake`, log_has_work and the atomic fields are for any thread; the rest is
+ *          for the driver.
  * Errors:  a full disk refuses writers; any other error breaks the directory. */
 #pragma once
 
-#include "core/base/memory.h"
 #include "persist/directory.h"
+#include "persist/intake.h"
 
 /* Times at which a step wants to be repeated. */
 #define STEP_AT_ONCE UINT64_C(0)
@@ -17,8 +17,9 @@
 
 /* Sizes in bytes. Tests shrink them, to meet every limit within a few writes. */
 struct tuning {
-    size_t backlog_max;    /* Writers wait while a batch that is not yet under way is this large. */
-    size_t margin;         /* Kept free, in memory and on disk, for records that do not ask. */
+    size_t backlog_max; /* Writers wait while a batch that is not yet under way is this large. */
+    size_t margin;      /* Kept free, in memory and on disk, for records that do not ask. */
+    size_t lane_size;   /* Admission does not see what waits in lanes, so the margin covers them. */
     size_t log_size_min;   /* A smaller log is not worth a snapshot. */
     size_t snapshot_batch; /* A snapshot is written in pieces of this size. */
 };
@@ -31,8 +32,7 @@ struct log {
 
     /* Positions, in order, which change once a batch. */
     _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t synced;
-    _Atomic uint64_t written; /* Which is to say, settled. */
-    _Atomic uint64_t taken;
+    _Atomic uint64_t written;    /* Which is to say, settled. */
     _Atomic uint64_t room_until; /* Disk space is reserved for records up to here. */
     _Atomic uint64_t headroom;   /* Free bytes of the disk that only the margin may draw on. */
     _Atomic uint64_t bytes;      /* Of all segments, since the oldest that recovery found. */
@@ -51,11 +51,7 @@ struct log {
     _Atomic uint64_t syncs;
     _Atomic uint64_t bytes_reserved; /* But not yet written. */
 
-    _Alignas(CACHE_LINE_SIZE) struct spinlock lock;
-    struct batch filling;
-    struct batch spare; /* Empty. Stands by for a large record that has been admitted. */
-    _Atomic uint64_t appended;
-    _Atomic uint64_t records;
+    struct intake intake;
 
     /* The driver's own. */
     _Alignas(CACHE_LINE_SIZE) struct batch writing;
@@ -76,10 +72,8 @@ int log_start(struct log *log, struct directory *directory, const struct tuning 
 /* Accepts one that is all zero. */
 void log_free(struct log *log);
 
-/* Whether log_step has something to do at once. It may miss what other threads append. */
+/* Whether log_step has something to do at once. */
 bool log_has_work(struct log *log);
-/* The same, but ordered with every append: what it misses is appended after this call. */
-bool log_has_work_for_certain(struct log *log);
 /* Writes at most one batch. Returns when to call it again, should no new work come first. */
 uint64_t log_step(struct log *log, uint64_t now);
 /* Syncs all that was appended and records a clean stop. Nothing may append any more. */

@@ -78,7 +78,7 @@ static void wake_watchers(struct persist *persist)
 
 static bool log_driver_has_work(struct keeper *keeper)
 {
-    return log_has_work_for_certain(&keeper->log);
+    return log_has_work(&keeper->log);
 }
 
 static bool compactor_driver_has_work(struct keeper *keeper)
@@ -294,10 +294,11 @@ struct persist_stats persist_stats(struct persist *persist)
     uint64_t synced = log->synced, dropped = compactor->log_bytes_dropped;
     uint64_t first_segment = compactor->first_segment;
     uint64_t failures = compactor->failures, ended = compactor->ended;
-    return (struct persist_stats){.log_records = log->records,
+    uint64_t appended = intake_position(&log->intake);
+    return (struct persist_stats){.log_records = log->intake.record_count,
                                   .log_bytes = log->bytes - persist->log_bytes_at_start,
                                   .log_syncs = log->syncs,
-                                  .log_lag_bytes = log->appended - synced,
+                                  .log_lag_bytes = appended - synced,
                                   .log_segments = compactor->last_segment - first_segment + 1,
                                   .disk_bytes = log->bytes - dropped + log->bytes_reserved +
                                                 compactor->snapshot_bytes + compactor->draft_bytes,

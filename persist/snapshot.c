@@ -10,8 +10,10 @@ static enum status admit(struct journal *journal, size_t size)
     return STATUS_OK;
 }
 
-static uint64_t append(struct journal *journal, const struct slice *parts, size_t count)
+static uint64_t append(struct journal *journal, uint64_t lanes, const struct slice *parts,
+                       size_t count)
 {
+    (void)lanes;
     batch_add(&((struct batch_sink *)journal)->batch, parts, count);
     return 0;
 }

@@ -217,7 +217,8 @@ static uint64_t append_record(struct worker *worker)
         sched_yield();
     }
     if (status != STATUS_OK) errx(EXIT_FAILURE, "the log has no room");
-    return journal->append(journal, parts, COUNT_OF(parts));
+    return journal->append(journal, journal_lane(random_below(&worker->random, JOURNAL_LANES)),
+                           parts, COUNT_OF(parts));
 }
 
 static void append_batch(void *worker)

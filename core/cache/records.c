@@ -4,40 +4,43 @@
 
 enum { MARK_STALE = 1, MARK_CAS_ISSUED = 2 };
 
-static uint64_t append(struct journal *journal, const char *head, const char *head_end,
-                       struct slice tail)
+static uint64_t append(struct journal *journal, uint64_t lanes, const char *head,
+                       const char *head_end, struct slice tail)
 {
     struct slice parts[] = {{head, (size_t)(head_end - head)}, tail};
-    return journal ? journal->append(journal, parts, tail.size ? 2 : 1) : 0;
+    return journal ? journal->append(journal, lanes, parts, tail.size ? 2 : 1) : 0;
 }
 
 uint64_t item_record_append(struct journal *journal, enum record_type type,
-                            const struct partition *partition, const struct item *item)
+                            const struct partition *partition, uint64_t hash,
+                            const struct item *item)
 {
+    /* By the bits that pick the partition, whose lock then keeps others from the lane. */
+    uint64_t lane = journal_lane(hash >> TABLE_SPARE_BITS_SHIFT);
     char head[1 + ITEM_KEY_SIZE_MAX + 5 * VARINT_SIZE_MAX];
     head[0] = (char)type;
     char *end = slice_copy(varint_write(head + 1, item->key_size), item_key(item));
-    if (type == RECORD_ITEM_DELETE) return append(journal, head, end, (struct slice){0});
+    if (type == RECORD_ITEM_DELETE) return append(journal, lane, head, end, (struct slice){0});
 
     end = varint_write(end, (item->stale ? MARK_STALE : 0) |
                                 (item->cas == partition->last_cas ? MARK_CAS_ISSUED : 0));
     end = varint_write(end, item->cas);
     end = varint_write(end, item->expires);
-    if (type == RECORD_ITEM_STATE) return append(journal, head, end, (struct slice){0});
-    return append(journal, head, varint_write(end, item_flags(item)), item_value(item));
+    if (type == RECORD_ITEM_STATE) return append(journal, lane, head, end, (struct slice){0});
+    return append(journal, lane, head, varint_write(end, item_flags(item)), item_value(item));
 }
 
 uint64_t flush_record_append(struct journal *journal)
 {
     const char head[] = {RECORD_ITEM_FLUSH};
-    return append(journal, head, head + 1, (struct slice){0});
+    return append(journal, JOURNAL_ALL_LANES, head, head + 1, (struct slice){0});
 }
 
 uint64_t horizon_record_append(struct journal *journal, uint64_t cas_max, uint32_t flush_at)
 {
     char head[1 + 2 * VARINT_SIZE_MAX] = {RECORD_ITEM_HORIZON};
     char *end = varint_write(varint_write(head + 1, cas_max), flush_at);
-    return append(journal, head, end, (struct slice){0});
+    return append(journal, JOURNAL_ALL_LANES, head, end, (struct slice){0});
 }
 
 static uint32_t read_uint32(struct reader *reader)

@@ -13,7 +13,8 @@
 
 /* `type` is one of the first three. Hold the partition's lock. */
 uint64_t item_record_append(struct journal *journal, enum record_type type,
-                            const struct partition *partition, const struct item *item);
+                            const struct partition *partition, uint64_t hash,
+                            const struct item *item);
 uint64_t flush_record_append(struct journal *journal);
 uint64_t horizon_record_append(struct journal *journal, uint64_t cas_max, uint32_t flush_at);
 
@@ -24,7 +25,8 @@ static inline void item_record_change(const struct commons *commons, enum record
 {
     struct journal *journal = commons_journal(commons);
     if (journal)
-        *partition_position(partition, hash) = item_record_append(journal, type, partition, item);
+        *partition_position(partition, hash) =
+            item_record_append(journal, type, partition, hash, item);
 }
 
 struct item_record {

@@ -18,7 +18,7 @@ static void scan_item(void *context, void *entry)
     const struct scan_step *step = context;
     uint64_t hash = hash_bytes(item_key(entry), step->partition->table.seed);
     if (hash >= step->first && hash <= step->last)
-        item_record_append(step->sink, RECORD_ITEM, step->partition, entry);
+        item_record_append(step->sink, RECORD_ITEM, step->partition, hash, entry);
 }
 
 static void scan_horizon(struct cache *cache, struct journal *sink)

@@ -39,6 +39,7 @@ struct counters *counters_new(struct commons *commons, uint64_t namespace_id)
     struct counters *counters = memory_alloc_aligned(sizeof *counters, _Alignof(struct counters));
     if (!counters) return NULL;
     counters->commons = commons;
+    counters->namespace_id = namespace_id;
     counters->head[0] = RECORD_COUNTER;
     counters->head_size =
         (uint8_t)(varint_write(counters->head + 1, namespace_id) - counters->head);

@@ -39,6 +39,7 @@ struct counter_partition {
 
 struct counters {
     struct commons *commons;
+    uint64_t namespace_id;
     char head[COUNTER_HEAD_SIZE_MAX]; /* Of every RECORD_COUNTER. */
     uint8_t head_size;
     struct counter_moment *moments; /* Changes only with every partition locked. */
@@ -63,6 +64,12 @@ static inline unsigned counter_partition_number(uint64_t hash)
 static inline struct counter_partition *counter_partition(struct counters *counters, uint64_t hash)
 {
     return &counters->partitions[counter_partition_number(hash)];
+}
+
+/* Each partition has a lane, and none has the namespace's own. */
+static inline uint64_t counter_lane(const struct counters *counters, uint64_t hash)
+{
+    return journal_lane(counters->namespace_id + 1 + counter_partition_number(hash));
 }
 
 /* Whether one has reached its time and is not yet freed. Needs no lock. */
@@ -119,4 +126,5 @@ void counter_set_aside(struct counters *counters, const struct counter *counter)
 /* Appends a counter as records hold it. */
 void counter_encode(struct buffer *out, struct slice name, struct counter_state state);
 /* Appends a RECORD_COUNTER to the store's journal, if any, and returns its position. */
-uint64_t counter_log(struct counters *counters, struct slice name, struct counter_state state);
+uint64_t counter_log(struct counters *counters, struct counter_cell cell,
+                     struct counter_state state);

@@ -61,6 +61,7 @@ static enum status reserve(struct counter_commit *commit, struct counter_change 
     if (commit->record.failed || !counter_reserve(commit->counters, &cell, change->result))
         return STATUS_NO_MEMORY;
     change->counter = cell.counter;
+    commit->lanes |= counter_lane(commit->counters, cell.hash);
     return STATUS_OK;
 }
 
@@ -70,6 +71,7 @@ enum status counter_commit_prepare(struct counter_commit *commit, struct counter
     commit->counters = counters;
     commit->locked = commit->stamp ? COUNTER_PARTITIONS_ALL : 0;
     commit->record = (struct buffer){0};
+    commit->lanes = 0;
     if (!commit->count && !commit->stamp) return STATUS_OK;
 
     counter_shard_publish(caller);

@@ -45,6 +45,7 @@ struct counter_commit {
     uint64_t stamp; /* Unless it is 0, what counters_stamp must still be. */
     /* From prepare until apply or cancel: the new states, for counters_replay. Empty if none. */
     struct buffer record;
+    uint64_t lanes; /* Those that a record with these states must name. */
 
     struct counters *counters;
     uint32_t locked;

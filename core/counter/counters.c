@@ -68,7 +68,7 @@ static void publish(struct caller *caller, struct sum *sum)
     /* With no memory left to time it, the counter keeps the sum and does not expire. */
     if (!counter_reserve(counters, &cell, state)) state.expires = EXPIRES_NEVER;
 
-    uint64_t position = counter_log(counters, cell.name, state);
+    uint64_t position = counter_log(counters, cell, state);
     if (position > caller->shard->position) caller->shard->position = position;
     cell.counter->borrowers--;
     counter_assign(counters, cell, state, position);
@@ -213,7 +213,7 @@ static enum status change(struct counters *counters, struct caller *caller,
     enum status status = counter_admit(counters, cell, state, &caller->error);
     if (status != STATUS_OK) return status;
     if (!counter_reserve(counters, &cell, state)) return STATUS_NO_MEMORY;
-    uint64_t position = counter_log(counters, cell.name, state);
+    uint64_t position = counter_log(counters, cell, state);
     counter_assign(counters, cell, state, position);
     caller_depend(caller, position);
     return STATUS_OK;

@@ -24,14 +24,16 @@ void counter_encode(struct buffer *out, struct slice name, struct counter_state 
     if (to) buffer_end_at(out, write_counter(to, name, state));
 }
 
-uint64_t counter_log(struct counters *counters, struct slice name, struct counter_state state)
+uint64_t counter_log(struct counters *counters, struct counter_cell cell,
+                     struct counter_state state)
 {
     struct journal *journal = commons_journal(counters->commons);
     if (!journal) return 0;
     char record[COUNTER_HEAD_SIZE_MAX + ADDRESS_SIZE_MAX + COUNTER_ENCODED_SIZE_MAX];
     memcpy(record, counters->head, sizeof counters->head);
-    char *end = write_counter(record + counters->head_size, name, state);
-    return journal->append(journal, &(struct slice){record, (size_t)(end - record)}, 1);
+    char *end = write_counter(record + counters->head_size, cell.name, state);
+    return journal->append(journal, counter_lane(counters, cell.hash),
+                           &(struct slice){record, (size_t)(end - record)}, 1);
 }
 
 struct scan {
@@ -46,7 +48,7 @@ static void scan_flush(struct scan *scan)
 {
     struct slice parts[] = {{scan->counters->head, scan->counters->head_size},
                             {scan->states, scan->size}};
-    if (scan->size) scan->sink->append(scan->sink, parts, COUNT_OF(parts));
+    if (scan->size) scan->sink->append(scan->sink, JOURNAL_ALL_LANES, parts, COUNT_OF(parts));
     scan->appended += scan->size;
     scan->size = 0;
 }

@@ -146,7 +146,7 @@ enum status catalog_find(struct caller *caller, struct slice name, struct namesp
 static uint64_t append_locked(struct catalog *catalog, struct slice record)
 {
     struct journal *journal = commons_journal(catalog->commons);
-    if (journal) catalog->position = journal->append(journal, &record, 1);
+    if (journal) catalog->position = journal->append(journal, JOURNAL_ALL_LANES, &record, 1);
     return catalog->position;
 }
 

@@ -64,8 +64,10 @@ static void append_record(struct changeset *changeset, const struct counter_comm
 {
     struct journal *journal = commons_journal(changeset->namespace->commons);
     struct slice parts[] = {buffer_slice(&changeset->record), buffer_slice(&counters->record)};
+    uint64_t lanes = journal_lane(changeset->namespace->id) | counters->lanes;
     if (journal && parts[0].size && (changeset->edits.size || parts[1].size))
-        changeset->namespace->position = journal->append(journal, parts, parts[1].size ? 2 : 1);
+        changeset->namespace->position =
+            journal->append(journal, lanes, parts, parts[1].size ? 2 : 1);
 }
 
 static enum status admit(const struct changeset *changeset, const struct counter_commit *counters)

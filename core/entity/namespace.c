@@ -301,7 +301,8 @@ bool namespace_has_room(const struct namespace *namespace, ptrdiff_t growth)
 void namespace_append(struct namespace *namespace, struct slice record)
 {
     struct journal *journal = commons_journal(namespace->commons);
-    if (journal) namespace->position = journal->append(journal, &record, 1);
+    if (journal)
+    namespace->position = journal->append(journal, journal_lane(namespace->id), &record, 1);
 }
 
 struct index *namespace_new_index(struct namespace *namespace, const struct index_shape *shape)

@@ -61,7 +61,7 @@ void catalog_scan_free(struct catalog_scan *scan, struct caller *caller)
 
 static void emit(struct catalog_scan *scan, struct slice record)
 {
-    scan->sink->append(scan->sink, &record, 1);
+    scan->sink->append(scan->sink, JOURNAL_ALL_LANES, &record, 1);
     scan->step_size += record.size;
 }
 

@@ -45,7 +45,8 @@ static bool holds_writers_after(struct tap *tap, unsigned mebibytes)
 {
     static const char record[1 << 20];
     while (mebibytes--)
-        tap->journal.append(&tap->journal, &(struct slice){record, sizeof record}, 1);
+        tap->journal.append(&tap->journal, JOURNAL_ALL_LANES,
+                            &(struct slice){record, sizeof record}, 1);
     return tap->journal.admit(&tap->journal, 1) == STATUS_BUSY;
 }
 

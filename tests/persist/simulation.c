@@ -5,8 +5,11 @@
 
 enum { LIVES = 8, STEPS_MAX = 120, PROMISED_SYNC_MS = 1000, TICK_MAX_MS = 250 };
 
-const struct tuning TUNING_SIMULATED = {
-    .backlog_max = 4 << 10, .margin = 16 << 10, .log_size_min = 24 << 10, .snapshot_batch = 200};
+const struct tuning TUNING_SIMULATED = {.backlog_max = 4 << 10,
+                                        .margin = 16 << 10,
+                                        .lane_size = 160,
+                                        .log_size_min = 24 << 10,
+                                        .snapshot_batch = 200};
 
 static void work_meanwhile(void *context)
 {

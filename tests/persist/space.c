@@ -72,7 +72,7 @@ Test(space, a_full_disk_refuses_writes_until_there_is_room)
     unsigned stored = 0;
     while (stored < 1000 && set(stored, VALUE_SIZE) == STATUS_OK) stored++;
     cr_assert_eq(set(stored, VALUE_SIZE), STATUS_NO_DISK);
-    cr_assert_eq(simulation->keeper.log.synced, simulation->keeper.log.appended);
+    cr_assert_eq(simulation->keeper.log.synced, intake_position(&simulation->keeper.log.intake));
     cr_assert_eq(run(VERB_GET, stored, 0), STATUS_NOT_FOUND);
     cr_assert_eq(run(VERB_GET, stored - 1, 0), STATUS_OK);
 
@@ -123,7 +123,7 @@ Test(space, a_flush_may_use_the_margin)
     simulation_rest(simulation);
     cr_assert_eq(cache_flush(store_cache(simulation->store), caller, 0), STATUS_OK);
     simulation_rest(simulation);
-    cr_assert_eq(simulation->keeper.log.synced, simulation->keeper.log.appended);
+    cr_assert_eq(simulation->keeper.log.synced, intake_position(&simulation->keeper.log.intake));
 }
 
 Test(space, a_restart_leaves_the_headroom_alone)
@@ -145,10 +145,11 @@ Test(space, a_large_record_has_its_memory_before_it_is_admitted)
     struct log *log = &simulation->keeper.log;
     while (log->journal.admit(&log->journal, sizeof record) == STATUS_BUSY)
         log_step(log, simulation->now);
-    const char *prepared = log->spare.allocation;
+    const char *prepared = log->intake.spare.allocation;
     cr_assert_not_null(prepared);
-    log->journal.append(&log->journal, &(struct slice){record, sizeof record}, 1);
-    cr_assert_eq(log->filling.allocation, prepared);
+    log->journal.append(&log->journal, JOURNAL_ALL_LANES, &(struct slice){record, sizeof record},
+                        1);
+    cr_assert_eq(log->intake.filling.allocation, prepared);
 }
 
 Test(space, a_record_larger_than_all_buffers_is_kept_if_it_fits_the_disk)

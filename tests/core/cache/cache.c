@@ -21,8 +21,10 @@ static enum status tape_admit(struct journal *journal, size_t size)
     return STATUS_OK;
 }
 
-static uint64_t tape_append(struct journal *journal, const struct slice *parts, size_t count)
+static uint64_t tape_append(struct journal *journal, uint64_t lanes, const struct slice *parts,
+                            size_t count)
 {
+    (void)lanes;
     struct buffer *records = &((struct tape *)journal)->records;
     size_t size = 0;
     for (size_t i = 0; i < count; i++) size += parts[i].size;

@@ -31,8 +31,10 @@ static enum status admit(struct journal *journal, size_t size)
     return STATUS_OK;
 }
 
-static uint64_t append(struct journal *journal, const struct slice *parts, size_t count)
+static uint64_t append(struct journal *journal, uint64_t lanes, const struct slice *parts,
+                       size_t count)
 {
+    (void)lanes;
     struct tape *to = (struct tape *)journal;
     spinlock_lock(&to->lock);
     for (size_t i = 0; i < count && parts[0].data[0] == RECORD_COUNTER; i++)

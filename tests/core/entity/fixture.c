@@ -35,8 +35,10 @@ static enum status admit(struct journal *journal, size_t size)
     return ((struct recording *)journal)->admits;
 }
 
-static uint64_t append(struct journal *journal, const struct slice *parts, size_t count)
+static uint64_t append(struct journal *journal, uint64_t lanes, const struct slice *parts,
+                       size_t count)
 {
+    (void)lanes;
     unsigned until_failure = allocations_until_failure;
     allocations_until_failure = 0;
     struct buffer *records = &((struct recording *)journal)->records;

@@ -59,8 +59,10 @@ static enum status gate_admit(struct journal *journal, size_t size)
     return ((struct gate *)journal)->verdict;
 }
 
-static uint64_t gate_append(struct journal *journal, const struct slice *parts, size_t count)
+static uint64_t gate_append(struct journal *journal, uint64_t lanes, const struct slice *parts,
+                            size_t count)
 {
+    (void)lanes;
     (void)journal, (void)parts, (void)count;
     return 0;
 }

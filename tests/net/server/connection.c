@@ -25,8 +25,10 @@ static enum status admit(struct journal *journal, size_t size)
     return STATUS_OK;
 }
 
-static uint64_t append(struct journal *journal, const struct slice *parts, size_t count)
+static uint64_t append(struct journal *journal, uint64_t lanes, const struct slice *parts,
+                       size_t count)
 {
+    (void)lanes;
     (void)journal, (void)parts, (void)count;
     return ++appended;
 }
