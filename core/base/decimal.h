@@ -31,12 +31,23 @@ static inline bool decimal_parse_signed(struct slice text, int64_t *number)
     return true;
 }
 
+static inline unsigned decimal_size(uint64_t number)
+{
+    unsigned size = 1;
+    for (; number >= 10000; number /= 10000) size += 4;
+    return size + (number >= 10) + (number >= 100) + (number >= 1000);
+}
+
 /* Writes the digits, with no terminator, and returns their end. */
 static inline char *decimal_write(char *to, uint64_t number)
 {
-    char *end = to + 1;
-    for (uint64_t rest = number; rest >= 10; rest /= 10) end++;
-    for (char *digit = end; digit > to; number /= 10) *--digit = (char)('0' + number % 10);
+    static const char pairs[] = "00010203040506070809101112131415161718192021222324"
+                                "25262728293031323334353637383940414243444546474849"
+                                "50515253545556575859606162636465666768697071727374"
+                                "75767778798081828384858687888990919293949596979899";
+    char *end = to + decimal_size(number), *written = end;
+    for (; number >= 10; number /= 100) memcpy(written -= 2, &pairs[number % 100 * 2], 2);
+    if (written > to) *to = (char)('0' + number);
     return end;
 }
 

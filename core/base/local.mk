@@ -4,6 +4,7 @@ libcore_a_SOURCES += \
 	core/base/hash.h \
 	core/base/intervals.c core/base/intervals.h \
 	core/base/memory.c core/base/memory.h \
+	core/base/prefetch.h \
 	core/base/skiplist.c core/base/skiplist.h \
 	core/base/skiplist_node.c core/base/skiplist_node.h \
 	core/base/slice.h \
@@ -14,7 +15,7 @@ libcore_a_SOURCES += \
 
 if HAVE_CRITERION
 check_PROGRAMS += tests/test-base
-tests_test_base_SOURCES = tests/core/base/intervals.c tests/core/base/table.c
+tests_test_base_SOURCES = tests/core/base/decimal.c tests/core/base/intervals.c tests/core/base/table.c
 tests_test_base_LDADD = $(core_libs) $(CRITERION_LIBS)
 
 check_PROGRAMS += tests/test-skiplist

@@ -8,6 +8,7 @@
 #include <errno.h>
 
 #include "core/base/memory.h"
+#include "core/base/prefetch.h"
 #include "core/base/skiplist_node.h"
 
 enum {
@@ -97,7 +98,7 @@ static struct skiplist_node *follow(const struct skiplist_node *node, unsigned s
     struct skiplist_node *next = node_link(node, slot)->node;
 #pragma GCC unroll 16
     for (size_t offset = 0; offset < NODE_SIZE; offset += CACHE_LINE_SIZE)
-        __builtin_prefetch((const char *)next + offset);
+        prefetch((const char *)next + offset);
     return next;
 }
 

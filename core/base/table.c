@@ -5,6 +5,7 @@
 
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "core/base/prefetch.h"
 
 /* A hash, from its low end: 8 bits of tag, 12 spare, 12 that pick a bucket, 32 for the directory.
  */
@@ -131,8 +132,8 @@ static void prefetch_ahead(const struct moving *list, size_t count, size_t next)
 {
     enum { DISTANCE = 16 };
     if (next + DISTANCE >= count) return;
-    __builtin_prefetch(list[next + DISTANCE].entry);
-    __builtin_prefetch((const char *)list[next + DISTANCE].entry + CACHE_LINE_SIZE / 2);
+    prefetch(list[next + DISTANCE].entry);
+    prefetch((const char *)list[next + DISTANCE].entry + CACHE_LINE_SIZE / 2);
 }
 
 static bool block_init(struct table_block *block, unsigned buckets, unsigned depth)
@@ -264,7 +265,7 @@ void table_remove(struct table *table, uint64_t hash, const void *entry)
 void table_prefetch_bucket(const struct table *table, uint64_t hash)
 {
     if (!table->directory) return;
-    __builtin_prefetch(bucket_at(&table->directory[place_of(table, hash)], hash, 0));
+    prefetch(bucket_at(&table->directory[place_of(table, hash)], hash, 0));
 }
 
 bool table_prefetch_entry(const struct table *table, uint64_t hash)
@@ -274,11 +275,11 @@ bool table_prefetch_entry(const struct table *table, uint64_t hash)
     const struct bucket *bucket = bucket_at(block, hash, 0);
     uint64_t slots = slots_tagged(bucket, tag_of(hash));
     if (!slots) {
-        if (bucket->overflows) __builtin_prefetch(bucket_at(block, hash, 1));
+        if (bucket->overflows) prefetch(bucket_at(block, hash, 1));
         return false;
     }
     const char *entry = bucket->entries[first_slot(slots)];
-    for (size_t line = 0; line < 3; line++) __builtin_prefetch(entry + line * CACHE_LINE_SIZE);
+    for (size_t line = 0; line < 3; line++) prefetch(entry + line * CACHE_LINE_SIZE);
     return true;
 }
 

@@ -8,6 +8,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "core/base/prefetch.h"
+
 struct ghosts {
     uint16_t *prints;
     size_t count;
@@ -44,5 +46,5 @@ static inline bool ghosts_has(const struct ghosts *ghosts, uint64_t hash)
 
 static inline void ghosts_prefetch(const struct ghosts *ghosts, uint64_t hash)
 {
-    if (ghosts->count) __builtin_prefetch(ghosts_slot(ghosts, hash));
+    if (ghosts->count) prefetch(ghosts_slot(ghosts, hash));
 }

@@ -3,6 +3,7 @@
 #include <utlist.h>
 
 #include "core/base/memory.h"
+#include "core/base/prefetch.h"
 
 static size_t segment_memory(const struct segment *segment)
 {
@@ -67,7 +68,7 @@ struct item *queue_allocate(struct queue *queue, size_t size)
     segment->live += size;
     /* Partitions take turns, which is too many streams for the CPU's own prefetcher. */
     for (size_t line = 0; line < 3; line++)
-        __builtin_prefetch(segment->items + segment->used + line * CACHE_LINE_SIZE, 1);
+        prefetch_to_write(segment->items + segment->used + line * CACHE_LINE_SIZE);
     return item;
 }
 

@@ -4,6 +4,7 @@
 #include <errno.h>
 
 #include "core/base/memory.h"
+#include "core/base/prefetch.h"
 #include "core/entity/changeset.h"
 
 enum {
@@ -96,7 +97,7 @@ static bool insert_pile(struct namespace *namespace, struct pile *pile)
     memory_free(spare);
     for (size_t i = 0; i < count; i++) {
         if (i + PREFETCH_DISTANCE < count)
-            __builtin_prefetch(bytes_of(pile, &rows[i + PREFETCH_DISTANCE]).data);
+            prefetch(bytes_of(pile, &rows[i + PREFETCH_DISTANCE]).data);
         if (namespace_insert_row(namespace, pile->index, bytes_of(pile, &rows[i])) == -ENOMEM)
             return false;
     }
