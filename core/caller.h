@@ -17,6 +17,7 @@ struct caller {
     struct commons *commons;
     /* Unix seconds, set by the owner before each turn. Never goes back, nor below store_clock. */
     uint32_t now;
+    int64_t clock_lead; /* How far `now` is ahead of the system's clock, after that was set back. */
     /* The core raises it to the journal position of all that a call wrote or saw, absences
      * included. The owner may reset it. */
     uint64_t depends_on;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "core/address.h"
+#include "core/caller.h"
 
 /* Expiry times are absolute Unix seconds. Something is gone once now >= its time. */
 enum { EXPIRES_NEVER = 0, EXPIRES_AT_ONCE = 1 };
@@ -11,6 +12,10 @@ static inline bool has_expired(uint32_t expires, uint32_t now)
 {
     return expires != EXPIRES_NEVER && expires <= now;
 }
+
+/* Reads memcached's exptime: 0 is never, up to 30 days counts from now, and more is a Unix time on
+ * the system's clock. */
+uint32_t expiry_from_exptime(const struct caller *caller, int64_t exptime);
 
 enum verb {
     VERB_GET, /* With OPTION_EXPIRES, also touch and gat. */

@@ -6,7 +6,7 @@
 #include "core/transaction/spans.h"
 #include "core/transaction/transaction.h"
 
-enum { QUOTED_SIZE_MAX = 60, TTL_RELATIVE_MAX = 30 * 24 * 60 * 60 };
+enum { QUOTED_SIZE_MAX = 60 };
 
 struct batch {
     struct draft draft;
@@ -142,13 +142,6 @@ static enum status read_verb(struct batch *batch, struct slice object, struct st
     return STATUS_OK;
 }
 
-/* A ttl reads as an exptime does. */
-static uint32_t expiry_of(int64_t ttl, uint32_t now)
-{
-    if (ttl < 0) return EXPIRES_AT_ONCE;
-    return (uint32_t)ttl + (ttl > 0 && ttl <= TTL_RELATIVE_MAX ? now : 0);
-}
-
 static enum status read_step(struct batch *batch, struct slice object, struct step *step)
 {
     int64_t ttl = 0, flags = 0;
@@ -162,7 +155,7 @@ static enum status read_step(struct batch *batch, struct slice object, struct st
     if (status == STATUS_OK)
         status = read_integer(batch, step->members[FLAGS], 0, UINT32_MAX, &flags,
                               "flags is an integer of 32 unsigned bits");
-    step->expires = expiry_of(ttl, batch->caller->now);
+    step->expires = expiry_from_exptime(batch->caller, ttl);
     step->flags = (uint32_t)flags;
     return status;
 }

@@ -86,7 +86,7 @@ static enum progress run_dump(struct session *session, const struct request *req
             .job = {dump_step, dump_free},
             .write_item = write_item,
             .items_left = items_max,
-            .wall_clock_lead = desk_wall_clock(session->desk) - session->desk->caller->now,
+            .wall_clock_lead = -session->desk->caller->clock_lead,
         };
         session->job = &dump->job;
     }

@@ -6,7 +6,6 @@
 #include "net/protocol/words.h"
 
 enum {
-    RELATIVE_SECONDS_MAX = 30 * 24 * 60 * 60,
     BATCH_SIZE_MAX = 16 << 20,
     /* Clients write a whole multi-get before they read, so answering one early could leave both
      * sides waiting to write. Only past this size are its keys run as they arrive. */
@@ -37,18 +36,9 @@ bool parser_take_value_size(struct request *request, struct slice word)
 
 bool parser_read_exptime(const struct desk *desk, struct slice word, uint32_t *expires)
 {
-    int64_t seconds;
-    if (!decimal_parse_signed(word, &seconds)) return false;
-    if (seconds == 0) {
-        *expires = EXPIRES_NEVER;
-        return true;
-    }
-    if (seconds > RELATIVE_SECONDS_MAX) seconds -= desk_wall_clock(desk);
-    uint32_t now = desk->caller->now;
-    if (seconds <= 0)
-        *expires = EXPIRES_AT_ONCE;
-    else
-        *expires = seconds < UINT32_MAX - now ? now + (uint32_t)seconds : UINT32_MAX;
+    int64_t exptime;
+    if (!decimal_parse_signed(word, &exptime)) return false;
+    *expires = expiry_from_exptime(desk->caller, exptime);
     return true;
 }
 

@@ -30,8 +30,6 @@ struct service_options {
     void *server; /* The hooks' first argument. */
     void (*stats)(void *server, enum server_stats group, struct stat_sink *sink);
     void (*stats_reset)(void *server);
-    /* The system's Unix time. A caller's time runs ahead of it after the clock was set back. */
-    int64_t (*wall_clock)(void *server);
     void (*set_verbosity)(void *server, unsigned level);
     void (*shut_down)(void *server);
     /* One line for the operator. The server limits their rate. */

@@ -89,11 +89,6 @@ static inline void desk_count(struct desk *desk, unsigned tally)
     atomic_store_explicit(&desk->tallies[tally], count + 1, memory_order_relaxed);
 }
 
-static inline int64_t desk_wall_clock(const struct desk *desk)
-{
-    return desk->service->options.wall_clock(desk->service->options.server);
-}
-
 /* Tells the operator something about this client. Users' text must have gone through refuse(). */
 __attribute__((format(printf, 2, 3))) void session_report(const struct session *session,
                                                           const char *format, ...);

@@ -8,6 +8,8 @@
 #include <stdint.h>
 #include <time.h>
 
+#include "core/caller.h"
+
 enum { NS_PER_US = 1000, NS_PER_MS = 1000 * 1000, NS_PER_SECOND = 1000 * 1000 * 1000 };
 
 /* Starts as all zero; call clock_follow_system before reading it. */
@@ -31,6 +33,15 @@ static inline uint64_t clock_uptime_ns(void)
 static inline uint32_t clock_at(const struct clock *clock, uint64_t uptime_ns)
 {
     return (uint32_t)((clock->boot_ns + (int64_t)uptime_ns) / NS_PER_SECOND);
+}
+
+/* Gives a caller the time for a turn that has just begun. */
+static inline void clock_tell(const struct clock *clock, uint64_t uptime_ns, struct caller *caller)
+{
+    uint32_t now = clock_at(clock, uptime_ns);
+    if (now > caller->now) caller->now = now;
+    int64_t lead = caller->now - clock_read_ns(CLOCK_REALTIME) / NS_PER_SECOND;
+    caller->clock_lead = lead > 0 ? lead : 0;
 }
 
 /* Moves the clock forward to this Unix time, if it is behind. */

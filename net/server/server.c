@@ -31,12 +31,6 @@ static void report_limited(void *context, const char *message)
     log_limited("%s", message);
 }
 
-static int64_t wall_clock(void *context)
-{
-    (void)context;
-    return clock_read_ns(CLOCK_REALTIME) / NS_PER_SECOND;
-}
-
 static void set_verbosity(void *context, unsigned level)
 {
     struct server *server = context;
@@ -199,7 +193,6 @@ static bool start_workers(struct server *server)
         .server = server,
         .stats = stats_report,
         .stats_reset = stats_reset,
-        .wall_clock = wall_clock,
         .set_verbosity = set_verbosity,
         .shut_down = shut_down,
         .report = report_limited,

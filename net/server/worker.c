@@ -244,8 +244,7 @@ static void take_turn(struct worker *worker)
 
     loop_wait(turn->loop, sleep_allowed_ms(worker));
     turn->started_ns = clock_uptime_ns();
-    uint32_t now = clock_at(&server->clock, turn->started_ns);
-    if (now > turn->caller->now) turn->caller->now = now;
+    clock_tell(&server->clock, turn->started_ns, turn->caller);
     start_arrivals(worker);
     do_what_is_due(worker);
 

@@ -51,6 +51,13 @@ def test_a_clock_set_back_revives_nothing_and_stops_no_expiry(server):
         assert client.get("hour") is None
         assert int(client.stats()["time"]) > time.time() + DAY / 2
 
+        soon = int(time.time()) + 600
+        assert client.store("item", "x", exptime=soon) == "STORED"
+        batch = {"write": [{"set": "/K:1", "value": {}, "ttl": soon}]}
+        assert client.store("@@/!", batch) == "STORED"
+        for key in ("item", "@@/K:1"):
+            assert 500 < int(client.call(f"mg {key} t").removeprefix("HD t")) <= 601
+
     server.kill()
     with server.start().connect() as client:
         assert client.get("hour") is None

@@ -30,11 +30,6 @@ struct server {
     struct scarcity scarcity; /* Applies only while the server runs. */
 };
 
-static int64_t wall_clock(void *server)
-{
-    return ((struct server *)server)->fixture.caller->now;
-}
-
 static void report(void *server, const char *message)
 {
     (void)server;
@@ -75,7 +70,6 @@ static void server_open(struct server *server, const struct passwords *passwords
                                                             .server = server,
                                                             .stats = put_stats,
                                                             .stats_reset = reset_stats,
-                                                            .wall_clock = wall_clock,
                                                             .set_verbosity = set_verbosity,
                                                             .report = report});
     server->desk = desk_new(server->service, fixture->caller);

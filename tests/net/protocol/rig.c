@@ -2,11 +2,6 @@
 
 #include <criterion/criterion.h>
 
-static int64_t wall_clock(void *server)
-{
-    return ((struct rig *)server)->wall_clock;
-}
-
 static void report(void *server, const char *message)
 {
     buffer_printf(&((struct rig *)server)->reports, "%s\n", message);
@@ -14,7 +9,7 @@ static void report(void *server, const char *message)
 
 void rig_open(struct rig *rig, const char *passwords)
 {
-    *rig = (struct rig){.wall_clock = RIG_START};
+    *rig = (struct rig){0};
     rig->store = store_new(&(struct store_options){.memory_limit = 64 << 20,
                                                    .value_size_max = RIG_VALUE_SIZE_MAX,
                                                    .evicts = true,
@@ -34,7 +29,6 @@ void rig_open(struct rig *rig, const char *passwords)
         .flush_allowed = true,
         .dump_allowed = true,
         .server = rig,
-        .wall_clock = wall_clock,
         .report = report,
     });
     rig->caller = store_join(rig->store, RIG_START);

@@ -14,7 +14,6 @@ struct rig {
     struct desk *desk;
     struct session *session;
 
-    int64_t wall_clock;
     struct buffer reports; /* A line each. */
     struct buffer input;   /* What the session has left. */
     struct buffer replies;

@@ -85,7 +85,7 @@ Test(session, a_write_waits_for_a_slow_disk_and_runs_once)
 
 Test(session, absolute_times_follow_the_wall_clock_when_it_is_set_back)
 {
-    rig.wall_clock = RIG_START - 1000;
+    rig.caller->clock_lead = 1000;
     EXPECT("set k 0 1799999100 1\r\nx\r\nmg k t\r\n", "STORED\r\nHD t100\r\n");
     EXPECT_PART("lru_crawler metadump all\r\n", "key=k exp=1799999100 la=1799999000 ");
     EXPECT("touch k 2592000\r\nmg k t\r\n", "TOUCHED\r\nHD t2592000\r\n");
