@@ -10,6 +10,9 @@
 
 enum { QUOTED_KEY_SIZE_MAX = 120 };
 
+/* To a client that hears no NOT_STORED, a batch that changed nothing is a lost write. */
+#define FAULT_BATCH_UNMET "CLIENT_ERROR NOT_STORED: an expectation, add or replace in it failed"
+
 static int hex_value(char digit)
 {
     return digit <= '9' ? digit - '0' : (digit | 0x20) - 'a' + 10;
@@ -136,6 +139,8 @@ enum progress execute_operation(struct session *session, const struct request *r
                              ? run_unusual(session, request, &reply.receiver)
                              : store_run(caller, session->transaction, operation, &reply.receiver);
     if (!status_is_outcome(status)) return answer_trouble(session, request, status);
+    if (status != STATUS_OK && request->noreply && operation->address.keyspace == KEYSPACE_BATCH)
+        answer_error(session, request, FAULT_BATCH_UNMET);
     desk_count(session->desk, tally_of(operation, status));
     request->command->conclude(&reply, status);
     return PROGRESS_DONE;

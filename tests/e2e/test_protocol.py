@@ -207,6 +207,18 @@ def test_a_batch(acme):
     assert acme.store("@@acme/!", batch) == "NOT_STORED"
 
 
+def test_a_noreply_batch_that_changes_nothing_is_a_lost_write(acme):
+    batch = '{"write":[{"add":"/K:1","value":{}}]}'
+    silent = f"set @@acme/! 0 0 {len(batch)} noreply\r\n{batch}\r\n"
+    acme.send(silent)
+    assert acme.get("@@acme/K:1") == b"{}"
+    acme.send(silent)
+    told = acme.call("get @@acme/K:1")
+    assert told.startswith("CLIENT_ERROR earlier_write: ")
+    assert "NOT_STORED" in told
+    assert acme.get("@@acme/K:1") == b"{}"
+
+
 def test_a_transaction_is_private_until_it_commits(server, acme):
     with server.connect() as other:
         assert acme.call("begin acme/") == "OK"
