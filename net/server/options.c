@@ -414,13 +414,13 @@ static bool check_together(const struct options *options)
 
 bool options_parse(struct options *options, int argc, char **argv)
 {
-    unsigned cpus = machine_cpus();
+    unsigned cpus = machine_cpus("/");
     *options = (struct options){
         .port = 11211,
         .socket_mask = 0700,
         .backlog = 4096,
         .threads = cpus < THREADS_MAX ? cpus : THREADS_MAX,
-        .memory_mib = (unsigned)(machine_memory() / 4 / MIB),
+        .memory_mib = (unsigned)(machine_memory("/") / 4 / MIB),
         .value_size_max = MIB,
         .tls.minor_version_min = 2,
     };

@@ -304,6 +304,22 @@ def test_root_hands_the_process_and_a_new_directory_to_the_user(unstarted, open_
         assert re.search(rf"Uid:(\t{nobody}){{4}}", (thread / "status").read_text())
 
 
+def directory_of(user, tmp_path):
+    """--check names the directory, and changes nothing in it."""
+    roots = {"HOME": str(tmp_path), "XDG_DATA_HOME": str(tmp_path)}
+    checked = run([BUILD / "kindling", "-u", user, "--check"], env=roots)
+    return checked.stdout + checked.stderr
+
+
+@as_root
+def test_the_default_directory_is_that_of_the_user_and_not_of_root(tmp_path):
+    assert "/var/lib/kindling" in directory_of("nobody", tmp_path)
+    for user in pwd.getpwall():
+        home = Path(user.pw_dir)
+        if user.pw_uid and home.exists() and home.stat().st_uid == user.pw_uid:
+            assert f"{home}/.local/share/kindling" in directory_of(user.pw_name, tmp_path)
+
+
 def test_passwords_guard_everything(start_server, tmp_path, backend):
     (tmp_path / "passwords").write_text("ann:secret\n")
     server = start_server("-Y", tmp_path / "passwords", *backend)
