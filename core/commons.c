@@ -10,6 +10,20 @@ bool commons_has_room(const struct commons *commons, size_t size)
     return used + size <= atomic_load_explicit(&commons->memory_limit, memory_order_relaxed);
 }
 
+static _Thread_local char this_thread;
+
+bool commons_claim_large_changes(struct commons *commons)
+{
+    const char *holder = NULL;
+    return atomic_compare_exchange_strong(&commons->large_changer, &holder, &this_thread) ||
+           holder == &this_thread;
+}
+
+void commons_end_turn(struct commons *commons)
+{
+    if (commons->large_changer == &this_thread) commons->large_changer = NULL;
+}
+
 static uint64_t append_clock(struct journal *journal, uint32_t now)
 {
     char record[1 + VARINT_SIZE_MAX] = {RECORD_CLOCK};

@@ -14,7 +14,9 @@ struct commons {
     size_t value_size_max;
     bool evicts; /* Whether items give way when memory is full. */
     atomic_size_t memory_limit;
-    struct journal *_Atomic journal; /* NULL during recovery, and when nothing is kept. */
+    size_t (*resident_size)(void);     /* See struct store_options. */
+    struct journal *_Atomic journal;   /* NULL during recovery, and when nothing is kept. */
+    const char *_Atomic large_changer; /* Stands for the thread that may make large changes. */
 
     /* Written often, so kept off the line above. Owners add to these in batches. */
     _Alignas(64) atomic_size_t memory_pinned; /* Entities, indexes, counters, transactions. */
@@ -41,11 +43,19 @@ static inline struct journal *commons_journal(const struct commons *commons)
     return atomic_load_explicit(&commons->journal, memory_order_acquire);
 }
 
-/* See struct journal. */
-static inline enum status commons_admit(const struct commons *commons, size_t size)
+/* For this thread, until commons_end_turn. False if another has them. */
+bool commons_claim_large_changes(struct commons *commons);
+void commons_end_turn(struct commons *commons);
+
+/* As struct journal's admit. That reserves nothing, so two large changes could count on the same
+ * memory: while one thread's turn has one, other threads' are STATUS_BUSY. */
+static inline enum status commons_admit(struct commons *commons, size_t size)
 {
+    enum { SMALL_SIZE_MAX = 1 << 20 };
     struct journal *journal = commons_journal(commons);
-    return journal ? journal->admit(journal, size) : STATUS_OK;
+    if (!journal) return STATUS_OK;
+    if (size > SMALL_SIZE_MAX && !commons_claim_large_changes(commons)) return STATUS_BUSY;
+    return journal->admit(journal, size);
 }
 
 /* Call this instead of logging a deletion for something that has expired by `now`.

@@ -146,6 +146,7 @@ uint64_t store_end_turn(struct caller *caller)
 {
     uint64_t position = counter_shard_end_turn(caller);
     catalog_end_turn(caller);
+    commons_end_turn(caller->commons);
     cache_trim(caller->store->cache, caller); /* Statements and commits take memory too. */
     return position;
 }

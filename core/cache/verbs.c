@@ -236,10 +236,11 @@ enum status cache_run(struct cache *cache, struct caller *caller, const struct o
         operation->verb != VERB_GET || operation->options & (OPTION_EXPIRES | OPTION_CREATE);
     cache_flush_if_due(cache, caller);
     if (writes) {
-        enum status status = commons_admit(cache->commons, operation->value.size);
+        size_t size = address->key.size + operation->value.size;
+        enum status status = commons_admit(cache->commons, size);
         if (status != STATUS_OK) return status;
         /* Before the write, so that it never evicts its own item. */
-        reclaim_room(cache, moment_of(caller), operation->value.size);
+        reclaim_room(cache, moment_of(caller), size);
     }
 
     struct partition *partition = cache_partition(cache, address->hash);
