@@ -9,7 +9,7 @@ void partition_init(struct partition *partition, uint64_t hash_seed, size_t segm
 {
     table_init(&partition->table, key_of, hash_seed);
     partition->probation.segment_size = partition->main.segment_size = segment_size;
-    partition->expires_soonest = partition->expires_soonest_swept = UINT32_MAX;
+    partition->expires_soonest = partition->expires_soonest_swept = NOTHING_EXPIRES;
 }
 
 void partition_destroy(struct partition *partition)
@@ -116,7 +116,7 @@ void partition_clear(struct partition *partition)
     queue_discard(&partition->main, &partition->discarded);
     partition->stats.bytes = 0;
     partition->sweep_cursor = 0;
-    partition->expires_soonest = partition->expires_soonest_swept = UINT32_MAX;
+    partition->expires_soonest = partition->expires_soonest_swept = NOTHING_EXPIRES;
 }
 
 void partition_account(struct partition *partition, struct commons *commons)

@@ -12,6 +12,8 @@
 
 enum { PARTITION_STRIPES = 32, TABLE_BYTES_PER_ENTRY = 21 /* Just after the table has grown. */ };
 
+#define NOTHING_EXPIRES UINT64_MAX /* Later than any time. */
+
 struct partition {
     _Alignas(CACHE_LINE_SIZE) struct spinlock lock;
     struct table table;
@@ -22,8 +24,8 @@ struct partition {
     struct queue main;
     struct queue discarded; /* Flushed segments, not yet freed. */
 
-    uint32_t expires_soonest;       /* No item expires before this. */
-    uint32_t expires_soonest_swept; /* The same, of those that the running sweep has passed. */
+    uint64_t expires_soonest;       /* No item expires before this. */
+    uint64_t expires_soonest_swept; /* The same, of those that the running sweep has passed. */
     uint64_t sweep_cursor;
 
     struct cache_stats stats; /* Only `bytes` and the counts since the last reset. */

@@ -52,7 +52,7 @@ static void sweep_item(void *context, void *entry)
 size_t reclaim_sweep(struct partition *partition, struct moment moment)
 {
     struct sweep sweep = {.partition = partition, .now = moment.now};
-    if (!partition->sweep_cursor) partition->expires_soonest_swept = UINT32_MAX;
+    if (!partition->sweep_cursor) partition->expires_soonest_swept = NOTHING_EXPIRES;
     partition->sweep_cursor =
         table_scan(&partition->table, partition->sweep_cursor, sweep_item, &sweep);
     if (!partition->sweep_cursor) partition->expires_soonest = partition->expires_soonest_swept;
