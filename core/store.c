@@ -28,6 +28,7 @@ struct store *store_new(const struct store_options *options)
     store->commons.value_size_max = options->value_size_max;
     store->commons.evicts = options->evicts;
     store->commons.memory_limit = options->memory_limit;
+    store->commons.resident_size = options->resident_size;
     store->cache = cache_new(&store->commons, options->workers);
     store->catalog = catalog_new(&store->commons);
     if (store->cache && store->catalog) return store;

@@ -12,6 +12,7 @@
 
 struct store_options {
     size_t memory_limit;
+    size_t (*resident_size)(void); /* Of the process. If NULL, the limit is on the data alone. */
     size_t value_size_max;
     bool evicts;
     unsigned workers; /* A hint: how many threads will compete for locks. */

@@ -13,7 +13,7 @@ enum {
     PREFETCHED_ITEMS = 16,
     VICTIMS_SAMPLED = 4,
     MIB = 1024 * 1024,
-    OVERHEAD_ALLOWED = 8 * MIB,
+    OVERHEAD_ALLOWED = 22 * MIB,
 };
 
 static size_t load(const atomic_size_t *size)
@@ -182,27 +182,37 @@ static struct partition *choose_victim(struct cache *cache)
     return victim;
 }
 
-/* The budget counts data, but the limit is on the process. So now and then, while memory turns
- * over, give freed pages back, and charge items for buffers and half-used pages beyond an
- * allowance. */
-static void audit_allocator(struct cache *cache, size_t reclaimed)
+static size_t data_size(const struct commons *commons)
+{
+    return load(&commons->memory_pinned) + load(&commons->memory_items);
+}
+
+static size_t audit_interval(const struct commons *commons)
+{
+    return load(&commons->memory_limit) / 128 + MIB;
+}
+
+/* The budget counts data, but the limit is on the process. So now and then, while the data grows or
+ * turns over, give freed pages back, and charge items for buffers and half-used pages beyond an
+ * allowance. Only the kernel's figure has the unused parts of huge pages. */
+static void audit_process(struct cache *cache)
 {
     const struct commons *commons = cache->commons;
-    size_t tolerance = load(&commons->memory_limit) / 128 + MIB;
-    if (atomic_fetch_add(&cache->reclaimed_since_audit, reclaimed) < tolerance) return;
+    size_t interval = audit_interval(commons);
     cache->reclaimed_since_audit = 0;
+    cache->audit_at = data_size(commons) + interval;
 
     struct memory_usage usage = memory_usage();
-    if (usage.idle > 2 * tolerance) memory_purge();
-    size_t allowed =
-        load(&commons->memory_pinned) + load(&commons->memory_items) + OVERHEAD_ALLOWED + tolerance;
-    cache->overhead = usage.active > allowed ? usage.active - allowed : 0;
+    if (usage.idle > 2 * interval) memory_purge();
+    /* A sanitizer's allocator gives no figures, and its own memory is not the data's to pay for. */
+    size_t resident = commons->resident_size && usage.allocated ? commons->resident_size() : 0;
+    size_t allowed = data_size(commons) + OVERHEAD_ALLOWED + load(&commons->memory_limit) / 32;
+    cache->overhead = resident > allowed ? resident - allowed : 0;
 }
 
 static bool goal_met(const struct cache *cache, struct reclaim_goal goal)
 {
-    const struct commons *commons = cache->commons;
-    return load(&commons->memory_pinned) + load(&commons->memory_items) + goal.wanted <= goal.limit;
+    return data_size(cache->commons) + goal.wanted <= goal.limit;
 }
 
 bool reclaim_toward(struct cache *cache, struct moment moment, struct reclaim_goal goal)
@@ -222,13 +232,16 @@ bool reclaim_toward(struct cache *cache, struct moment moment, struct reclaim_go
         done += step;
         fruitless = step ? 0 : fruitless + 1;
     }
-    if (done) audit_allocator(cache, done);
+    if (done &&
+        atomic_fetch_add(&cache->reclaimed_since_audit, done) >= audit_interval(cache->commons))
+        audit_process(cache);
     return !goal_met(cache, goal) && fruitless < cache->partition_count;
 }
 
 bool reclaim_room(struct cache *cache, struct moment moment, size_t wanted)
 {
     const struct commons *commons = cache->commons;
+    if (data_size(commons) > load(&cache->audit_at)) audit_process(cache);
     size_t limit = load(&commons->memory_limit), lost = load(&cache->overhead);
     struct reclaim_goal goal = {.limit = limit - (lost < limit / 4 ? lost : limit / 4),
                                 .wanted = wanted,

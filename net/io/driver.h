@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include "net/io/loop.h"
+#include "net/io/quota.h"
 
 /* Where a stream wants its next bytes. */
 enum intake {
@@ -24,6 +25,7 @@ struct stream {
     struct buffer kept;
     size_t consumed;
     size_t expected;
+    struct claim claim; /* For the large request at the front of the input. */
     enum intake intake;
     bool ended;
     bool room_in_use; /* By the kernel, so `kept` must not move. */
@@ -55,6 +57,7 @@ struct loop {
     bool notified;
     size_t streams;
     struct stream *touched;
+    struct quota quota;
 
     struct buffer spares[SPARE_BUFFERS_MAX];
     size_t spare_count;
@@ -98,6 +101,11 @@ static inline struct slice stream_unsent(const struct stream *stream)
 }
 
 /* For the loop. */
+
+static inline struct stream *stream_of_claim(struct claim *claim)
+{
+    return (struct stream *)((char *)claim - offsetof(struct stream, claim));
+}
 
 /* Brings a touched stream in line with what happened to it. Frees it if it is closed and idle. */
 void stream_settle(struct stream *stream);

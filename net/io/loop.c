@@ -21,6 +21,7 @@ int loop_new(const struct loop_options *options, struct loop **made)
     if (!loop) return -ENOMEM;
     loop->driver = driver;
     loop->options = *options;
+    loop->quota.size = options->intake_size;
 
     int err = driver->start(loop);
     if (err)
@@ -53,6 +54,10 @@ void loop_wait(struct loop *loop, int timeout_ms)
 {
     loop->notified = false;
     settle_touched(loop);
+    for (struct claim *claim; (claim = quota_grant_next(&loop->quota));)
+        stream_touch(stream_of_claim(claim));
+    settle_touched(loop);
+    if (loop->quota.waiting && timeout_ms > QUOTA_PATIENCE_MS) timeout_ms = QUOTA_PATIENCE_MS;
     loop->driver->wait(loop, loop->notified ? 0 : timeout_ms);
 }
 

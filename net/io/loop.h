@@ -21,6 +21,8 @@ struct loop_options {
     int bell;
     /* A stream has received, finished sending, ended or broken. Must not call the loop. */
     void (*notify)(void *owner);
+    /* About how many bytes of large requests it takes in at a time, or 0 for any number. */
+    size_t intake_size;
 };
 
 const char *loop_kind_name(enum loop_kind kind);

@@ -70,6 +70,7 @@ void stream_break(struct stream *stream, int error)
     stream->error = error;
     stream->intake = INTAKE_NONE;
     stream->lent = (struct slice){0};
+    quota_release(&stream->loop->quota, &stream->claim);
     stream_touch(stream);
     notify(stream);
 }
@@ -165,6 +166,7 @@ void stream_consume(struct stream *stream, size_t size, size_t expected)
     else
         stream->consumed += size;
     stream->expected = expected;
+    if (size && stream->claim.state) quota_release(&stream->loop->quota, &stream->claim);
     stream_touch(stream);
 }
 
@@ -209,9 +211,17 @@ void stream_did_receive(struct stream *stream, const char *data, ssize_t result)
     notify(stream);
 }
 
+/* Announcing a large request claims nothing: it must have begun to arrive. */
+static void update_claim(struct stream *stream, size_t held)
+{
+    if (held >= SLACK_MAX && stream->expected >= held + DIRECT_SIZE_MIN)
+        quota_claim(&stream->loop->quota, &stream->claim, stream->expected);
+    stream->claim.filled = held >= stream->expected;
+}
+
 static enum intake choose_intake(const struct stream *stream, size_t held)
 {
-    if (stream->ended) return INTAKE_NONE;
+    if (stream->ended || stream->claim.state == CLAIM_WAITING) return INTAKE_NONE;
     if (held >= stream->expected) return held < BACKLOG_SIZE_MAX ? INTAKE_SHARED : INTAKE_NONE;
     bool large = stream->expected >= DIRECT_SIZE_MIN && held >= SLACK_MAX;
     return large && !stream->tls ? INTAKE_DIRECT : INTAKE_SHARED;
@@ -238,6 +248,7 @@ static void keep_input(struct stream *stream, struct slice input, size_t capacit
 static void settle_input(struct stream *stream)
 {
     struct slice input = stream_input(stream);
+    update_claim(stream, input.size);
     stream->intake = choose_intake(stream, input.size);
     if (!input.size) {
         if (stream->kept.data) buffer_free(&stream->kept);
@@ -245,10 +256,11 @@ static void settle_input(struct stream *stream)
         return;
     }
     /* A backlog is worked off in place, or each step would move all the rest. */
-    if (stream->intake == INTAKE_NONE && !stream->lent.size) return;
+    bool waits = stream->claim.state == CLAIM_WAITING;
+    if (stream->intake == INTAKE_NONE && !stream->lent.size && !waits) return;
 
     size_t capacity = input.size;
-    if (stream->expected > capacity) {
+    if (stream->expected > capacity && stream->intake != INTAKE_NONE) {
         size_t earned = input.size * ROOM_PER_BYTE_RECEIVED;
         capacity = stream->expected < earned ? stream->expected : earned;
         /* Grow in a few big steps: only once half of the room is used. */

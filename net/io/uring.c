@@ -17,6 +17,7 @@ enum {
     SUBMISSIONS = 256,
     COMPLETIONS = 2048,
     BUFFER_COUNT = 128,
+    BUFFER_COUNT_CROWDED = 8,
     BUFFER_SIZE = 16 * 1024,
     BUFFER_GROUP = 0,
     BUFFER_RING_SIZE = 4096,
@@ -51,13 +52,20 @@ static char *buffer_at(const struct uring_loop *uring, uint16_t id)
     return (char *)uring->buffer_ring + BUFFER_RING_SIZE + (size_t)id * BUFFER_SIZE;
 }
 
+/* While large requests queue up, the ring is kept short, or a multishot receive would take in a
+ * whole one before its stream could be told to wait. */
 static void return_buffers(struct uring_loop *uring)
 {
-    for (unsigned i = 0; i < uring->lent_count; i++)
-        io_uring_buf_ring_add(uring->buffer_ring, buffer_at(uring, uring->lent[i]), BUFFER_SIZE,
-                              uring->lent[i], io_uring_buf_ring_mask(BUFFER_COUNT), (int)i);
-    io_uring_buf_ring_advance(uring->buffer_ring, (int)uring->lent_count);
-    uring->lent_count = 0;
+    unsigned withheld = uring->loop.quota.waiting ? BUFFER_COUNT - BUFFER_COUNT_CROWDED : 0;
+    if (uring->lent_count <= withheld) return;
+    int count = 0;
+    for (unsigned i = withheld; i < uring->lent_count; i++) {
+        uint16_t id = uring->lent[i];
+        io_uring_buf_ring_add(uring->buffer_ring, buffer_at(uring, id), BUFFER_SIZE, id,
+                              io_uring_buf_ring_mask(BUFFER_COUNT), count++);
+    }
+    io_uring_buf_ring_advance(uring->buffer_ring, count);
+    uring->lent_count = withheld;
 }
 
 static int start_ring(struct uring_loop *uring)
@@ -208,6 +216,7 @@ static void complete_receive(struct uring_loop *uring, struct stream *stream,
     int result = completion->res;
     bool refused = result == -EINVAL && stream->uring.receive == RECEIVE_MULTISHOT;
     if (refused) uring->lacks_multishot = true;
+    if (result == -ENOBUFS && uring->loop.quota.waiting) stream->uring.flooding = true;
     if (!(completion->flags & IORING_CQE_F_MORE)) {
         stream->uring.receive = RECEIVE_IDLE;
         stream->room_in_use = false;
@@ -264,7 +273,7 @@ static void wait_and_receive(struct loop *loop, int timeout_ms)
     return_buffers(uring);
     if (!uring->bell_armed) arm_bell(uring);
     /* Starting more receives than there are buffers would only have the rest fail again. */
-    for (unsigned i = 0; i < BUFFER_COUNT && uring->queued; i++) {
+    for (unsigned i = uring->lent_count; i < BUFFER_COUNT && uring->queued; i++) {
         struct stream *stream = uring->queued;
         dequeue(uring, stream);
         start_receive(uring, stream);

@@ -27,6 +27,7 @@ enum {
     DESCRIPTORS_RESERVED = 48,
     DESCRIPTORS_PER_THREAD = 2,
     CONNECTIONS_DEFAULT = 1024 * 1024,
+    HUGE_PAGES_MEMORY_MIB_MIN = 256,
 };
 
 static struct {
@@ -90,6 +91,8 @@ bool process_prepare(const struct options *options)
     pthread_sigmask(SIG_BLOCK, &blocked, NULL);
     if (options->core_dumps) raise_limit(RLIMIT_CORE);
 
+    /* Half-used huge pages come to some tens of MiB, which a small -m cannot spare. */
+    if (options->memory_mib < HUGE_PAGES_MEMORY_MIB_MIN) prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
     memory_purge_in_background();
     int error = pthread_create(&process.impatient, NULL, exit_on_request, NULL);
     return !error || log_failure("cannot start a thread: %s", strerror(error));

@@ -6,6 +6,7 @@
 
 #include "core/base/memory.h"
 #include "net/server/log.h"
+#include "net/server/machine.h"
 #include "net/server/process.h"
 #include "net/server/stats.h"
 
@@ -122,6 +123,7 @@ static bool make_store(struct server *server)
     const struct options *options = server->options;
     struct store_options store_options = {
         .memory_limit = (size_t)options->memory_mib << 20,
+        .resident_size = machine_resident_size,
         .value_size_max = options->value_size_max,
         .evicts = !options->evictions_disabled,
         .workers = options->threads,

@@ -268,6 +268,13 @@ static bool has_finished(const struct worker *worker)
     return worker->stop_ns && (!worker->connections || worker->turn.ended_ns >= worker->stop_ns);
 }
 
+/* The workers together take in large requests up to a small part of -m. */
+static size_t intake_size(const struct options *options)
+{
+    enum { MEMORY_SHARE = 32 };
+    return ((size_t)options->memory_mib << 20) / MEMORY_SHARE / options->threads + 1;
+}
+
 /* On the worker's own thread, which alone may use its io_uring. */
 static int set_up(struct worker *worker)
 {
@@ -281,7 +288,8 @@ static int set_up(struct worker *worker)
     turn->desk = turn->caller ? desk_new(server->service, turn->caller) : NULL;
     if (!turn->desk) return ENOMEM;
 
-    struct loop_options options = {server->loop_kind, worker->bell, make_ready};
+    struct loop_options options = {server->loop_kind, worker->bell, make_ready,
+                                   intake_size(server->options)};
     int err = loop_new(&options, &turn->loop);
     if (err && options.kind == LOOP_URING && server->options->io == IO_AUTO) {
         log_line("%s uses epoll, as it gets no io_uring (%s); see ulimit -l", name, strerror(-err));

@@ -2,6 +2,8 @@
 
 import random
 import re
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -44,6 +46,37 @@ def test_resident_size_stays_bounded_as_value_sizes_shift(start_server, limit):
             assert int(stats["bytes"]) > limit * MIB * 0.65, f"memory lies unused at size {size}"
         assert int(stats["evictions"]) > 0
     assert peak_resident(server) <= (limit * 1.1 + 32) * MIB
+
+
+@pytest.mark.skipif(SANITIZED, reason="sanitizers have their own allocator")
+def test_resident_size_stays_bounded_under_many_large_writers(start_server, backend):
+    limit, clients = 64, 150
+    server = start_server("-m", limit, *backend)
+
+    def write(number):
+        with server.connect() as client:
+            for key in range(2):
+                assert client.store(f"k{number}:{key}", b"x" * 1_000_000) == "STORED"
+
+    with ThreadPoolExecutor(clients) as pool:
+        list(pool.map(write, range(clients)))
+    assert peak_resident(server) <= (limit * 1.1 + 32) * MIB
+    with server.crash_and_restart().connect() as client:
+        assert int(client.stats()["curr_items"]) > limit / 2
+    assert peak_resident(server) <= (limit * 1.1 + 32) * MIB
+
+
+def test_clients_that_stall_inside_large_values_do_not_block_others(start_server, backend):
+    server = start_server("-m", 16, "-t", 1, *backend)
+    stalled = [server.connect() for _ in range(4)]
+    for number, client in enumerate(stalled):
+        client.send(b"set k%d 0 0 1000000\r\n" % number + b"x" * 20_000)
+    with server.connect() as client:
+        assert client.store("whole", b"y" * 1_000_000) == "STORED"
+    stalled.pop().socket.shutdown(socket.SHUT_RDWR)
+    for client in stalled:
+        with client:
+            assert client.call(b"x" * 980_000) == "STORED"
 
 
 def test_expired_items_are_reclaimed_unasked(client):

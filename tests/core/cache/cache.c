@@ -50,7 +50,11 @@ static void tape_play(const struct tape *tape, size_t from, struct caller *calle
 
 static struct caller *open_store(size_t memory_limit, bool evicts, uint32_t now)
 {
-    struct store_options options = {memory_limit, MIB, evicts, .workers = 1, .hash_seed = now};
+    struct store_options options = {.memory_limit = memory_limit,
+                                    .value_size_max = MIB,
+                                    .evicts = evicts,
+                                    .workers = 1,
+                                    .hash_seed = now};
     return store_join(store_new(&options), now);
 }
 

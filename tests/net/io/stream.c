@@ -44,7 +44,7 @@ static void with_loop(enum loop_kind kind, void (*test)(struct loop *))
 {
     struct loop *loop;
     bell = eventfd(0, 0);
-    int err = loop_new(&(struct loop_options){kind, bell, notify}, &loop);
+    int err = loop_new(&(struct loop_options){.kind = kind, .bell = bell, .notify = notify}, &loop);
     if (err && kind == LOOP_URING) cr_skip_test("no io_uring: %s", strerror(-err));
     cr_assert_eq(err, 0);
     test(loop);

@@ -47,7 +47,7 @@ static void set_up(void)
     service = service_new(&(struct service_options){.store = store});
     turn.caller = store_join(store, 1700000000);
     turn.desk = desk_new(service, turn.caller);
-    cr_assert_eq(loop_new(&(struct loop_options){LOOP_EPOLL, eventfd(0, 0), notify}, &turn.loop),
+    cr_assert_eq(loop_new(&(struct loop_options){LOOP_EPOLL, eventfd(0, 0), notify, 0}, &turn.loop),
                  0);
 
     for (struct client *client = clients; client < clients + COUNT_OF(clients); client++) {
