@@ -74,6 +74,17 @@ void cache_prefetch(struct cache *cache, const struct address *const *addresses,
     }
 }
 
+static void raise_to(uint32_t *most, uint32_t value)
+{
+    if (value > *most) *most = value;
+}
+
+static uint32_t idle_at_front(const struct queue *queue, uint32_t now)
+{
+    const struct item *item = queue_front(queue);
+    return item ? item_idle_seconds(item, now) : 0;
+}
+
 struct cache_stats cache_stats(struct cache *cache, struct caller *caller)
 {
     struct cache_stats sum = {0};
@@ -90,6 +101,11 @@ struct cache_stats cache_stats(struct cache *cache, struct caller *caller)
         sum.evicted_unfetched += partition->stats.evicted_unfetched;
         sum.expired += partition->stats.expired;
         sum.expired_unfetched += partition->stats.expired_unfetched;
+        sum.expired_on_request += partition->stats.expired_on_request;
+        sum.evicted_expiring += partition->stats.evicted_expiring;
+        raise_to(&sum.evicted_idle_seconds, partition->stats.evicted_idle_seconds);
+        raise_to(&sum.idle_seconds, idle_at_front(&partition->probation, caller->now));
+        raise_to(&sum.idle_seconds, idle_at_front(&partition->main, caller->now));
         spinlock_unlock(&partition->lock);
     }
     return sum;

@@ -33,12 +33,16 @@ struct cache_stats {
     uint64_t bytes;  /* Of those items, headers included. */
     uint64_t memory; /* All that the cache holds. */
     uint64_t table_memory;
+    uint32_t idle_seconds; /* The longest of the items that are next in line for eviction. */
     /* Since the last reset. */
     uint64_t items_stored;
     uint64_t evicted;
     uint64_t evicted_unfetched;
+    uint64_t evicted_expiring;     /* They had a time to live. */
+    uint32_t evicted_idle_seconds; /* Of an item evicted lately. */
     uint64_t expired;
     uint64_t expired_unfetched;
+    uint64_t expired_on_request; /* A request found them before the sweep did. */
 };
 
 struct cache_stats cache_stats(struct cache *cache, struct caller *caller);

@@ -53,6 +53,11 @@ static inline size_t item_size_for(size_t key_size, bool has_flags, size_t value
     return sizeof(struct item) + key_size + (has_flags ? sizeof(uint32_t) : 0) + value_size;
 }
 
+static inline uint32_t item_idle_seconds(const struct item *item, uint32_t now)
+{
+    return now > item->accessed ? now - item->accessed : 0;
+}
+
 static inline struct slice item_key(const struct item *item)
 {
     return (struct slice){item->bytes, item->key_size};

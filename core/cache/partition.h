@@ -125,7 +125,7 @@ static inline struct view item_view(const struct item *item, uint32_t now)
                          .flags = item_flags(item),
                          .expires = item->expires,
                          .expires_before = item->expires,
-                         .idle_seconds = now > item->accessed ? now - item->accessed : 0,
+                         .idle_seconds = item_idle_seconds(item, now),
                          .fetched_before = item->fetched,
                          .stale = item->stale,
                          .lost = item->claimed};

@@ -40,9 +40,13 @@ void queue_seal(struct queue *queue)
     struct segment *segment = queue->open;
     if (!segment) return;
     queue->open = NULL;
-    DL_APPEND(queue->sealed, segment);
-    queue->garbage += segment->used - segment->live;
-    if (!segment->live) free_segment(queue, segment);
+    if (segment->live) {
+        DL_APPEND(queue->sealed, segment);
+        queue->garbage += segment->used - segment->live;
+    } else {
+        queue->memory -= segment_memory(segment);
+        memory_free_shared(segment);
+    }
 }
 
 static struct segment *shared_segment_with_room(struct queue *queue, size_t size)
@@ -116,4 +120,13 @@ void queue_discard(struct queue *queue, struct queue *to)
 void queue_free_oldest(struct queue *queue)
 {
     free_segment(queue, queue->sealed);
+}
+
+const struct item *queue_front(const struct queue *queue)
+{
+    const struct segment *segment = queue->sealed ? queue->sealed : queue->open;
+    if (!segment || !segment->live) return NULL;
+    const struct item *item = (const struct item *)segment->items;
+    while (!item->live) item = (const struct item *)((const char *)item + item_size(item));
+    return item;
 }

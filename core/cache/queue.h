@@ -34,3 +34,6 @@ struct segment *queue_find_sparse(struct queue *queue);
 void queue_discard(struct queue *queue, struct queue *to);
 /* Frees the oldest segment of a queue that holds only discarded ones. */
 void queue_free_oldest(struct queue *queue);
+
+/* The live item nearest the front, or NULL. */
+const struct item *queue_front(const struct queue *queue);

@@ -70,6 +70,8 @@ static void evict(struct partition *partition, struct moment moment, uint64_t ha
     item_record_change(moment.commons, RECORD_ITEM_DELETE, partition, hash, item);
     partition->stats.evicted++;
     partition->stats.evicted_unfetched += !item->fetched;
+    partition->stats.evicted_expiring += item->expires != EXPIRES_NEVER;
+    partition->stats.evicted_idle_seconds = item_idle_seconds(item, moment.now);
     partition_remove(partition, hash, item);
 }
 

@@ -247,7 +247,10 @@ enum status cache_run(struct cache *cache, struct caller *caller, const struct o
     spinlock_lock(&partition->lock);
     struct item *item = partition_find(partition, address->hash, address->key);
     bool expired = item && has_expired(item->expires, caller->now);
-    if (expired) reclaim_expired_item(partition, moment_of(caller), address->hash, item);
+    if (expired) {
+        partition->stats.expired_on_request++;
+        reclaim_expired_item(partition, moment_of(caller), address->hash, item);
+    }
 
     struct visit visit = {cache, partition, caller, operation, receiver, expired ? NULL : item};
     enum status status = run_verb(&visit);

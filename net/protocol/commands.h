@@ -30,6 +30,9 @@ run_fn admin_flush_all, admin_version, admin_verbosity, admin_cache_memlimit, ad
 
 run_fn stats_run;
 
+parse_fn tuning_parse;
+run_fn tuning_run, tuning_stats_detail;
+
 run_fn dump_lru_crawler, dump_cachedump;
 
 /* Takes the place of every command until the client has authenticated. */

@@ -119,7 +119,8 @@ enum progress dump_lru_crawler(struct session *session, const struct request *re
     struct slice words = request->words;
     struct slice action = words_next(&words);
     struct slice classes = words_next(&words);
-    if (!slice_equal(action, SLICE("metadump")) || !classes.size || words.size)
+    if (!slice_equal(action, SLICE("metadump"))) return tuning_run(session, request);
+    if (!classes.size || words.size || request->noreply)
         return answer_error(session, request, FAULT_COMMAND);
     if (!session->desk->service->options.dump_allowed)
         return answer_error(session, request, "ERROR metadump not allowed");

@@ -16,6 +16,7 @@ libprotocol_a_SOURCES += \
 	net/protocol/session.c net/protocol/session.h \
 	net/protocol/state.h \
 	net/protocol/stats.c \
+	net/protocol/tuning.c \
 	net/protocol/words.h \
 	net/protocol/work.c net/protocol/work.h
 

@@ -1,5 +1,4 @@
-/* The stats command. There are no slab classes, so tools that want them see all items in class 1.
- */
+/* The stats command. There are no slab classes, so tools see all items in class 1. */
 #include <utlist.h>
 
 #include "core/base/memory.h"
@@ -120,6 +119,8 @@ static void put_cache(struct stat_sink *sink, struct cache_stats items)
     stat_put_number(sink, "total_items", items.items_stored);
     stat_put_number(sink, "evictions", items.evicted);
     put_turnover(sink, &items);
+    stat_put_number(sink, "get_expired", items.expired_on_request);
+    stat_put_number(sink, "get_flushed", 0); /* A flush leaves nothing behind to be found. */
     stat_put_number(sink, "hash_bytes", items.table_memory);
 }
 
@@ -198,7 +199,10 @@ static void group_items(struct stat_lines *lines, struct desk *desk)
     lines->prefix = "items:1:";
     stat_put_number(sink, "number", items.items);
     stat_put_number(sink, "mem_requested", items.bytes);
+    stat_put_number(sink, "age", items.idle_seconds);
     stat_put_number(sink, "evicted", items.evicted);
+    stat_put_number(sink, "evicted_nonzero", items.evicted_expiring);
+    stat_put_number(sink, "evicted_time", items.evicted_idle_seconds);
     stat_put_number(sink, "outofmemory", read_tallies(desk->service, false).of[TALLY_NO_MEMORY]);
     put_turnover(sink, &items);
 }
@@ -231,6 +235,12 @@ static void group_sizes(struct stat_lines *lines, struct desk *desk)
     put_line(&lines->sink, "sizes_status", "disabled");
 }
 
+static void group_none(struct stat_lines *lines, struct desk *desk)
+{
+    (void)lines;
+    (void)desk;
+}
+
 static enum progress reset(struct session *session, const struct request *request)
 {
     struct service *service = session->desk->service;
@@ -246,13 +256,15 @@ enum progress stats_run(struct session *session, const struct request *request)
         const char *name;
         void (*put)(struct stat_lines *lines, struct desk *desk);
     } groups[] = {
-        {"", group_general},    {"settings", group_settings}, {"items", group_items},
-        {"slabs", group_slabs}, {"conns", group_conns},       {"sizes", group_sizes},
+        {"", group_general},           {"settings", group_settings},   {"items", group_items},
+        {"slabs", group_slabs},        {"conns", group_conns},         {"sizes", group_sizes},
+        {"sizes_enable", group_sizes}, {"sizes_disable", group_sizes}, {"extstore", group_none},
     };
     struct slice words = request->words;
     struct slice name = words_next(&words);
     if (slice_equal(name, SLICE("reset"))) return reset(session, request);
     if (slice_equal(name, SLICE("cachedump"))) return dump_cachedump(session, request);
+    if (slice_equal(name, SLICE("detail"))) return tuning_stats_detail(session, request);
     for (size_t i = 0; i < COUNT_OF(groups); i++) {
         if (!slice_equal(name, slice_from_string(groups[i].name))) continue;
         groups[i].put(&(struct stat_lines){{put_line}, session->output, ""}, session->desk);

@@ -12,7 +12,7 @@ CHARTED = """uptime time get_hits get_misses delete_hits delete_misses incr_hits
     cmd_flush bytes limit_maxbytes curr_items total_items bytes_read bytes_written evictions
     reclaimed curr_connections total_connections rejected_connections conn_yields
     listen_disabled_num accepting_conns store_too_large store_no_memory pid pointer_size threads
-    connection_structures"""
+    connection_structures get_expired get_flushed"""
 
 
 def numbers(stats, names):
@@ -31,6 +31,7 @@ def test_the_exporter_finds_what_it_needs(client):
     slabs, items = client.stats("slabs"), client.stats("items")
     assert {"1:cmd_set", "1:cas_hits", "1:cas_badval", "total_malloced"} < set(slabs)
     assert items["items:1:number"] == "1"
+    assert {"items:1:age", "items:1:evicted_nonzero", "items:1:evicted_time"} < set(items)
     assert all(value.isdigit() for value in (slabs | items).values())
     assert client.stats("settings")["maxconns"].isdigit()
 
@@ -108,3 +109,12 @@ def test_memcached_tool(server, client):
     assert re.search(rb"curr_items +1\s", tool("stats"))
     row = tool("display").splitlines()[1].split()
     assert (row[0], row[4], row[5]) == (b"1", b"1", b"no")
+
+
+def test_tuning_commands_are_accepted_and_misspelt_ones_are_not(client):
+    for command in ["slabs automove 1", "lru mode flat", "lru_crawler enable", "stats detail on"]:
+        assert client.call(command) == "OK"
+    for command in ["slabs", "slabs automove", "lru automove 1", "lru_crawler enable now"]:
+        assert client.call(command) == "ERROR"
+    assert client.stats("detail dump") == client.stats("extstore") == {}
+    assert client.call("lru_crawler crawl all noreply\r\nmn") == "MN"

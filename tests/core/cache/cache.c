@@ -1,6 +1,7 @@
 #include "core/cache/cache.h"
 
 #include <criterion/criterion.h>
+#include <pthread.h>
 #include <stdio.h>
 
 #include "core/base/varint.h"
@@ -291,5 +292,86 @@ Test(cache, a_delayed_flush_takes_what_was_written_while_it_waited)
     set(caller, 2, 10, EXPIRES_NEVER);
     cr_assert_not(has(caller, 1));
     cr_assert(has(caller, 2));
+    close_store(caller);
+}
+
+Test(cache, maintenance_ends_in_the_last_second_of_time)
+{
+    struct caller *caller = open_store(64 * MIB, true, START);
+    cr_assert_eq(set(caller, 1, 10, EXPIRES_NEVER), STATUS_OK);
+    cr_assert_eq(set(caller, 2, 10, UINT32_MAX), STATUS_OK);
+    caller->now = UINT32_MAX;
+    for (unsigned slices = 0; store_maintain(caller); slices++) cr_assert_lt(slices, 10);
+    cr_assert_eq(stats_of(caller).items, 1);
+    close_store(caller);
+}
+
+static enum status admit_only_what_frees(struct journal *journal, size_t size)
+{
+    (void)journal;
+    return size ? STATUS_NO_DISK : STATUS_OK;
+}
+
+Test(cache, a_write_without_a_value_leaves_the_logs_margin_to_a_flush)
+{
+    struct caller *caller = open_store(64 * MIB, true, START);
+    struct tape tape = {.journal = {admit_only_what_frees, tape_append}};
+    store_attach(caller->store, &tape.journal);
+    cr_assert_eq(set(caller, 1, 0, EXPIRES_NEVER), STATUS_NO_DISK);
+    cr_assert_eq(cache_flush(store_cache(caller->store), caller, 0), STATUS_OK);
+    close_store(caller);
+    buffer_free(&tape.records);
+}
+
+struct admission {
+    struct commons *commons;
+    size_t size;
+    enum status status;
+};
+
+static void *ask_admission(void *argument)
+{
+    struct admission *admission = argument;
+    admission->status = commons_admit(admission->commons, admission->size);
+    return NULL;
+}
+
+static enum status admit_on_another_thread(struct commons *commons, size_t size)
+{
+    struct admission admission = {commons, size, STATUS_REFUSED};
+    pthread_t thread;
+    cr_assert_eq(pthread_create(&thread, NULL, ask_admission, &admission), 0);
+    pthread_join(thread, NULL);
+    return admission.status;
+}
+
+Test(cache, threads_take_turns_at_large_changes)
+{
+    struct caller *caller = open_store(64 * MIB, true, START);
+    struct tape tape = tape_new();
+    store_attach(caller->store, &tape.journal);
+    for (int i = 0; i < 2; i++) cr_assert_eq(commons_admit(caller->commons, 8 * MIB), STATUS_OK);
+    cr_assert_eq(admit_on_another_thread(caller->commons, 8 * MIB), STATUS_BUSY);
+    cr_assert_eq(admit_on_another_thread(caller->commons, MIB), STATUS_OK);
+    store_end_turn(caller);
+    cr_assert_eq(admit_on_another_thread(caller->commons, 8 * MIB), STATUS_OK);
+    close_store(caller);
+}
+
+Test(cache, ages_and_expiry_are_reported)
+{
+    struct caller *caller = open_store(8 * MIB, true, START);
+    cr_assert_eq(set(caller, 0, 1000, START + 5), STATUS_OK);
+    cr_assert_eq(set(caller, 1, 1000, START + 500), STATUS_OK);
+    caller->now += 7;
+    cr_assert_not(has(caller, 0));
+    cr_assert_eq(stats_of(caller).expired_on_request, 1);
+    cr_assert_eq(stats_of(caller).idle_seconds, 7);
+
+    for (unsigned key = 2; key < 4000; key++) set(caller, key, 1000, EXPIRES_NEVER);
+    caller->now += 3;
+    for (unsigned key = 4000; key < 9000; key++) set(caller, key, 1000, EXPIRES_NEVER);
+    cr_assert_eq(stats_of(caller).evicted_expiring, 1);
+    cr_assert_eq(stats_of(caller).evicted_idle_seconds, 3);
     close_store(caller);
 }
