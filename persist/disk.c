@@ -13,13 +13,22 @@
 
 #include "core/base/hash.h"
 #include "core/base/memory.h"
+#include "persist/clock.h"
 
 enum { LOCK_RETRY_MS = 10, WRITE_SIZE_MAX = 1 << 30, DROP_BEHIND_SIZE = 16 << 20 };
+
+/* The kernel finishes a ring's write on the core that took the interrupt, and if that core is busy,
+ * only after a time slice or two: 8 ms for a write of 0.2. A plain write is a tenth slower, but
+ * finishes in its caller. So a run of slow writes sets the ring aside for a while. */
+enum { SLOW_WRITE_MS = 3, SLOW_WRITES_MAX = 3, RING_REST_MS = 60000 };
 
 struct real_disk {
     struct disk disk;
     int fd;
     bool use_uring;
+    /* Only the log has a ring, so one thread uses these. */
+    unsigned slow_writes;
+    uint64_t ring_rests_until_ms;
 };
 
 struct real_file {
@@ -89,9 +98,14 @@ static ssize_t file_read(struct disk_file *file, char *to, size_t size, uint64_t
     return count < 0 ? -errno : count;
 }
 
+/* -EAGAIN asks for a plain write instead. */
 static ssize_t write_through_ring(struct real_file *file, const char *from, size_t size,
                                   uint64_t offset)
 {
+    struct real_disk *disk = (struct real_disk *)file->file.disk;
+    uint64_t began = monotonic_ms();
+    if (began < disk->ring_rests_until_ms) return -EAGAIN;
+
     io_uring_prep_write(io_uring_get_sqe(&file->ring), file->fd, from, (unsigned)size, offset);
     struct io_uring_cqe *completion;
     while (io_uring_peek_cqe(&file->ring, &completion) != 0) {
@@ -100,6 +114,9 @@ static ssize_t write_through_ring(struct real_file *file, const char *from, size
     }
     ssize_t count = completion->res;
     io_uring_cqe_seen(&file->ring, completion);
+
+    disk->slow_writes = monotonic_ms() - began >= SLOW_WRITE_MS ? disk->slow_writes + 1 : 0;
+    if (disk->slow_writes >= SLOW_WRITES_MAX) disk->ring_rests_until_ms = began + RING_REST_MS;
     return count;
 }
 
@@ -155,9 +172,26 @@ static int rename_file(struct disk *disk, const char *from, const char *to)
     return result_of(renameat(directory_fd(disk), from, directory_fd(disk), to));
 }
 
+/* Freeing a large file at once can keep the disk from the log for tens of milliseconds. One that
+ * has another name is somebody's copy. */
+static void free_gradually(int fd)
+{
+    enum { STEP_SIZE = 8 << 20, PAUSE_US = 500 };
+    struct stat status;
+    if (fstat(fd, &status) < 0 || status.st_nlink) return;
+    for (off_t size = status.st_size - STEP_SIZE; size > 0 && !ftruncate(fd, size);
+         size -= STEP_SIZE)
+        usleep(PAUSE_US);
+}
+
 static int remove_file(struct disk *disk, const char *name)
 {
-    return result_of(unlinkat(directory_fd(disk), name, 0));
+    int fd = openat(directory_fd(disk), name, O_WRONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    int err = result_of(unlinkat(directory_fd(disk), name, 0));
+    if (fd < 0) return err;
+    free_gradually(fd);
+    close(fd);
+    return err;
 }
 
 static int sync_directory(struct disk *disk)

@@ -83,6 +83,7 @@ static void unlock(struct intake *intake, uint64_t lanes)
 uint64_t intake_append(struct intake *intake, uint64_t lanes, const struct slice *parts,
                        size_t count)
 {
+    if (intake->has_one_writer) lanes = journal_lane(0);
     struct lane *lane = first_lane(intake, lanes);
     size_t size = VARINT_SIZE_MAX + record_size(parts, count);
     bool has_one_lane = !(lanes & (lanes - 1));

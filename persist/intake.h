@@ -23,6 +23,7 @@ struct lane {
 struct intake {
     struct lane lanes[JOURNAL_LANES];
     char *lane_memory;
+    bool has_one_writer; /* Then all records may share a lane, which stays in the CPU's cache. */
 
     /* These change once a batch, with all lanes locked or, to set `has_records`, one. */
     _Alignas(

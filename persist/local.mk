@@ -11,6 +11,7 @@ libpersist_a_SOURCES += \
 	persist/offline.c persist/offline.h \
 	persist/persist.c persist/persist.h \
 	persist/recovery.c persist/recovery.h \
+	persist/scheduling.c persist/scheduling.h \
 	persist/snapshot.c persist/snapshot.h \
 	persist/clock.h persist/restore.c persist/salvage.c
 

@@ -297,6 +297,7 @@ int log_start(struct log *log, struct directory *directory, const struct tuning 
     if (!intake_init(&log->intake, position, usual_capacity(log), tuning->lane_size) ||
         !batch_set_capacity(&log->writing, usual_capacity(log)))
         return -ENOMEM;
+    log->intake.has_one_writer = directory->options->watchers == 1;
     return rotate(log);
 }
 

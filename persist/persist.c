@@ -13,6 +13,7 @@
 #include "persist/clock.h"
 #include "persist/keeper.h"
 #include "persist/offline.h"
+#include "persist/scheduling.h"
 
 enum { SLEEP_MAX_MS = 1000, OUTDATE_LOCK_WAIT_MS = 100 };
 
@@ -92,6 +93,7 @@ static void *drive_log(void *context)
 {
     struct persist *persist = context;
     struct keeper *keeper = &persist->keeper;
+    scheduling_ask_for_short_slices();
     while (!persist->stopping) {
         uint64_t now = monotonic_ms(), next = log_step(&keeper->log, now);
         exit_if_broken(persist);

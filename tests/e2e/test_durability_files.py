@@ -390,3 +390,16 @@ def check_sample_namespace(client, part):
     assert int(client.call(f"incr @@{part}/Ticket 1")) > 100
     assert client.keys("RUN oldest", part) == ["/Person:2", "/Person:1"]
     assert client.store(f"@@{part}/Person:4", {"age": "?"}).startswith("CLIENT_ERROR constraint")
+
+
+def test_a_hard_linked_copy_outlives_the_files_that_it_was_made_from(server, tmp_path):
+    with server.connect() as client:
+        for n in range(24):
+            assert client.store(f"large{n}", "x" * 1_000_000) == "STORED"
+        assert client.command("snapshot") == "OK"
+        (snapshot,) = server.directory.glob("snapshot-*")
+        copy = tmp_path / "copy"
+        copy.hardlink_to(snapshot)
+        assert client.command("snapshot") == "OK"
+    assert not snapshot.exists()
+    assert copy.stat().st_size > 24_000_000
