@@ -110,6 +110,7 @@ static void *drive_compactor(void *context)
 {
     struct persist *persist = context;
     struct compactor *compactor = &persist->keeper.compactor;
+    scheduling_ask_for_short_slices();
     while (!persist->stopping) {
         uint64_t now = monotonic_ms(), next = compactor_step(compactor, now);
         exit_if_broken(persist);

@@ -396,10 +396,10 @@ def test_a_hard_linked_copy_outlives_the_files_that_it_was_made_from(server, tmp
     with server.connect() as client:
         for n in range(24):
             assert client.store(f"large{n}", "x" * 1_000_000) == "STORED"
-        assert client.command("snapshot") == "OK"
+        assert client.call("snapshot") == "OK"
         (snapshot,) = server.directory.glob("snapshot-*")
         copy = tmp_path / "copy"
         copy.hardlink_to(snapshot)
-        assert client.command("snapshot") == "OK"
+        assert client.call("snapshot") == "OK"
     assert not snapshot.exists()
     assert copy.stat().st_size > 24_000_000
