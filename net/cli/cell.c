@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <math.h>
 #include <stdlib.h>
+#include <unictype.h>
+#include <unistr.h>
 
 #include "core/base/decimal.h"
 #include "core/entity/json.h"
@@ -16,10 +18,31 @@ enum {
     CENTURY_PIVOT = 69, /* As in POSIX: 68 is 2068, and 69 is 1969. */
 };
 
-static bool take_group_mark(struct slice *text, const char *mark)
+/* Unasked, plain spaces may be those of a telephone number. */
+static bool take_group_mark(struct slice *text, const char *mark, bool asked)
 {
-    return text->size && (text_take_any(text, mark) || text_take(text, SLICE("\u00a0")) ||
-                          text_take(text, SLICE("\u202f")));
+    return text->size && (text_take_any(text, mark) || (asked && text_take_any(text, " ")) ||
+                          text_take(text, SLICE("\u00a0")) || text_take(text, SLICE("\u202f")));
+}
+
+static bool is_unit_or_space(ucs4_t character)
+{
+    return character == '%' || uc_is_property_currency_symbol(character) ||
+           uc_is_property_white_space(character);
+}
+
+/* Removes a currency or percent sign from either end. */
+static struct slice without_unit(struct slice text)
+{
+    const uint8_t *start = (const uint8_t *)text.data, *end = start + text.size;
+    ucs4_t character;
+    for (int size; start < end; start += size) {
+        size = u8_mbtouc(&character, start, (size_t)(end - start));
+        if (!is_unit_or_space(character)) break;
+    }
+    for (const uint8_t *last; (last = u8_prev(&character, end, start)); end = last)
+        if (!is_unit_or_space(character)) break;
+    return (struct slice){(const char *)start, (size_t)(end - start)};
 }
 
 /* Whether the number is negative. Accountants write (5) or 5-, which unasked could be anything. */
@@ -42,7 +65,7 @@ static char *copy_whole_part(char *to, struct slice *text, const char *group_mar
     bool may_group = digits.size && digits.size <= 3 && digits.data[0] != '0';
     while (digits.size > 1 && digits.data[0] == '0') digits = slice_skip(digits, 1);
     to = slice_copy(to, digits);
-    while (may_group && take_group_mark(text, group_mark)) {
+    while (may_group && take_group_mark(text, group_mark, asked)) {
         digits = text_take_digits(text);
         if (digits.size != 3) return NULL;
         to = slice_copy(to, digits);
@@ -78,7 +101,9 @@ static bool read_number(struct buffer *out, struct slice text, enum reading read
     if (text.size > NUMBER_SIZE_MAX) return false;
 
     char json[NUMBER_SIZE_MAX + sizeof "0.0"], *whole = json;
+    if (asked) text = without_unit(text);
     if (take_sign(&text, asked)) *whole++ = '-';
+    if (asked) text = without_unit(text); /* $-5 and -$5 are both written. */
     char *end = copy_whole_part(whole, &text, point ? "," : ".", asked);
     if (!end) return false;
 
@@ -321,9 +346,10 @@ bool cell_read(struct buffer *out, struct slice text, enum reading reading, bool
     }
 }
 
-bool cell_is_number_or_time(struct slice text)
+bool cell_is_number_or_time(struct slice text, bool asked)
 {
-    return cell_read(NULL, text, READING_NUMBER_POINT, false) ||
+    return cell_read(NULL, text, READING_NUMBER_POINT, asked) ||
+           (asked && cell_read(NULL, text, READING_NUMBER_COMMA, true)) ||
            cell_read(NULL, text, READING_TIME_DMY, false) ||
            cell_read(NULL, text, READING_TIME_MDY, false);
 }

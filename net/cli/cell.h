@@ -18,9 +18,9 @@ enum reading {
 
 /* Whether `text` can be read so. If it can and `out` is not NULL, appends the JSON.
  * Unless the user `asked` for the type, refuses what would lose part of the text: the zero of
- * 02134, the plus of +4930123, or digits that a double cannot hold. */
+ * 02134, the plus of +4930123, the unit of $5 or 5%, or digits that a double cannot hold. */
 bool cell_read(struct buffer *out, struct slice text, enum reading reading, bool asked);
 
-bool cell_is_number_or_time(struct slice text);
+bool cell_is_number_or_time(struct slice text, bool asked);
 /* Whether a time's meaning hangs on the order of day and month. */
 bool cell_time_is_ambiguous(struct slice text);

@@ -114,7 +114,7 @@ bool column_observe(struct column *column, struct slice cell, const struct input
     column->cell_count++;
     if (column->readings == TEXT) {
         if (column->cell_count <= MIXED_SAMPLE_SIZE && !column->mixed)
-            column->mixed = cell_is_number_or_time(cell);
+            column->mixed = cell_is_number_or_time(cell, true);
         return true;
     }
 
@@ -137,21 +137,37 @@ bool column_observe(struct column *column, struct slice cell, const struct input
     return true;
 }
 
-/* Where the cells allow a decimal comma, the delimiter hints at the writer's habits: those who
- * write decimal commas separate with semicolons. */
-static bool decimal_mark_is_unclear(const struct column *column, char delimiter)
+void column_show_habits(const struct column *column, struct habits *habits)
+{
+    unsigned numbers = column->readings & NUMBERS;
+    habits->decimal_point |= numbers && !(numbers & WITH_COMMA);
+    habits->decimal_comma |= numbers && !(numbers & WITH_POINT) && column->has_comma;
+}
+
+/* The readings of a number that are left where the delimiter and the other columns agree: those
+ * who write decimal commas separate with semicolons. */
+static unsigned habitual_numbers(struct habits habits)
+{
+    if (habits.decimal_point == habits.decimal_comma) return NUMBERS;
+    if (habits.decimal_point) return habits.delimiter == ',' ? WITH_POINT : NUMBERS;
+    return habits.delimiter == ';' ? WITH_COMMA : NUMBERS;
+}
+
+static bool decimal_mark_is_unclear(const struct column *column, struct habits habits)
 {
     if (!column->marked.line || !(column->readings & WITH_COMMA)) return false;
-    if (column->readings & WITH_POINT) return column->has_comma || delimiter == ';';
+    if (column->readings & WITH_POINT)
+        return habitual_numbers(habits) == NUMBERS &&
+               (column->has_comma || habits.delimiter == ';' || habits.decimal_comma);
     /* Or 1,2 may be a list, and 192.168.100.200 an address. */
-    return !column->asked && (delimiter == ',' || !column->has_comma);
+    return !column->asked && (habits.delimiter == ',' || !column->has_comma);
 }
 
 bool column_decide(struct column *column, const struct input *input, const struct options *options,
-                   char delimiter)
+                   struct habits habits)
 {
     const struct buffer *name = &column->name;
-    if (!options->decimal_mark && decimal_mark_is_unclear(column, delimiter))
+    if (!options->decimal_mark && decimal_mark_is_unclear(column, habits))
         return input_fault(input, column->marked.line,
                            "the number \"%s\" in column \"%.*s\" is ambiguous. Pass --decimal "
                            "point, --decimal comma, or --type '%.*s=text'",
@@ -162,7 +178,8 @@ bool column_decide(struct column *column, const struct input *input, const struc
                            "dmy, --date-order mdy, or --type '%.*s=text'",
                            column->unordered.text, SLICE_PRINTF(*name), SLICE_PRINTF(*name));
 
-    if (column->readings & WITH_POINT) column->readings &= ~(unsigned)WITH_COMMA;
+    unsigned preferred = habitual_numbers(habits) == WITH_COMMA ? WITH_COMMA : WITH_POINT;
+    if (column->readings & preferred) column->readings &= preferred;
     column->reading = first_reading(column->readings);
     return true;
 }

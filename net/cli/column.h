@@ -19,7 +19,7 @@ struct column {
     unsigned readings;   /* One bit for each that suits all cells so far. */
     bool asked;          /* The user gave the type. */
     uint64_t cell_count; /* Of those that are not null. */
-    bool mixed;          /* It is text, but some of its first cells are not. */
+    bool mixed;          /* It is text, but some of its first cells need not be. */
     bool has_comma;
     struct witness marked;    /* The first with a point or comma. */
     struct witness unordered; /* The first whose day and month could be swapped. */
@@ -36,8 +36,17 @@ bool column_set_type(struct column *column, const char *type, const struct optio
 /* Shows it a cell that is not null. */
 bool column_observe(struct column *column, struct slice cell, const struct input *input,
                     uint64_t line);
+
+/* What a sheet shows of how its writer spells numbers. */
+struct habits {
+    char delimiter;
+    bool decimal_point, decimal_comma; /* Some column can be read only so. */
+};
+
+/* Adds what this column proves, once it has seen all its cells. */
+void column_show_habits(const struct column *column, struct habits *habits);
 /* Fails, and does not guess, when the cells could mean two things. */
 bool column_decide(struct column *column, const struct input *input, const struct options *options,
-                   char delimiter);
+                   struct habits habits);
 /* Appends its name and type. */
 void column_describe(const struct column *column, struct buffer *out);

@@ -10,6 +10,8 @@
 #include "net/cli/source.h"
 #include "net/cli/text.h"
 
+#define LABELS_NAME SLICE("row_label")
+
 struct csv_source {
     struct source source;
     struct input *input;
@@ -20,6 +22,7 @@ struct csv_source {
     struct column *columns;
     size_t column_count;
     size_t named_count;       /* Up to the last that has a name. The rest must stay empty. */
+    bool corner_is_empty;     /* The first column is LABELS_NAME, as long as it may hold cells. */
     const struct column *key; /* NULL: rows get new ids. */
     bool key_is_path;         /* The __key__ column that export writes. It is not a property. */
     struct slice null_text;
@@ -80,7 +83,7 @@ static bool looks_like_data(const struct sheet *sheet)
     size_t values = 0, years = 0;
     for (size_t i = 0; i < sheet->cell_count; i++) {
         uint64_t number = 0;
-        values += cell_is_number_or_time(sheet_cell(sheet, i));
+        values += cell_is_number_or_time(sheet_cell(sheet, i), false);
         years += decimal_parse(sheet_cell(sheet, i), &number) && number >= 1900 && number <= 2100;
     }
     return values > (years > 1 ? years : 0);
@@ -107,7 +110,9 @@ static bool make_columns(struct csv_source *csv)
     if (!csv->columns) return report_no_memory();
     for (size_t i = 0; i < sheet->cell_count; i++) {
         struct slice name = text_trim(sheet_cell(sheet, i));
-        if (!add_column(csv, name)) return false;
+        /* pandas and R write their rows' labels under no name. */
+        if (i == 0) csv->corner_is_empty = !name.size;
+        if (!add_column(csv, i == 0 && !name.size ? LABELS_NAME : name)) return false;
         if (name.size) csv->named_count = i + 1;
     }
     return true;
@@ -184,7 +189,9 @@ static bool repeats_header(const struct csv_source *csv)
 {
     for (size_t i = 0; i < csv->named_count; i++) {
         struct slice cell = text_trim(text_skip_byte_order_mark(sheet_cell(&csv->sheet, i)));
-        if (!slice_equal(cell, buffer_slice(&csv->columns[i].name))) return false;
+        bool corner = i == 0 && csv->corner_is_empty;
+        if (!slice_equal(cell, corner ? SLICE("") : buffer_slice(&csv->columns[i].name)))
+            return false;
     }
     return csv->named_count > 1;
 }
@@ -240,6 +247,7 @@ static bool observe_rows(struct csv_source *csv)
         totals_line = totals ? csv->sheet.line : 0;
     }
     if (result == READ_FAILED) return false;
+    if (csv->corner_is_empty && !csv->columns[0].cell_count) buffer_clear(&csv->columns[0].name);
     return !totals_line || csv->columns[0].asked ||
            input_fault(
                csv->input, totals_line,
@@ -260,12 +268,15 @@ static bool check_key_type(const struct csv_source *csv)
 
 static bool decide_types(struct csv_source *csv)
 {
+    struct habits habits = {.delimiter = csv->sheet.delimiter};
+    for (size_t i = 0; i < csv->column_count; i++) column_show_habits(&csv->columns[i], &habits);
+
     struct buffer summary = {0};
     bool ok = true;
     for (size_t i = 0; ok && i < csv->column_count; i++) {
         struct column *column = &csv->columns[i];
         if (!column->name.size) continue;
-        ok = column_decide(column, csv->input, csv->options, csv->sheet.delimiter);
+        ok = column_decide(column, csv->input, csv->options, habits);
         if (summary.size) buffer_append(&summary, SLICE(", "));
         column_describe(column, &summary);
     }

@@ -51,6 +51,7 @@ AS_SAVED = {
     "title_with_comma": "Members, May 2026\n\n" + CLEAN,
     "spaces": CLEAN.replace(",", " , "),
     "empty_columns": CLEAN.replace("\n", ",,\n"),
+    "empty_first_column": "".join(f",{line}\n" for line in CLEAN.splitlines()),
     "repeated_header": CLEAN.replace("\n2,", "\nid,name,zip,height,member,born\n2,"),
     "bare_quotes": CLEAN.replace('"Bo ""B"""', 'Bo "B"').replace("true", "TRUE"),
     "json_lines": "".join(json.dumps(person) + "\r\n\r\n" for person in PEOPLE),
@@ -80,6 +81,9 @@ def test_a_column_has_one_type(server):
         (["02134"], ["--type", "v=integer"], [2134]),
         (["3.0"], ["--type", "V=integer"], [3]),
         (["(1,234.5)", "2-"], ["--type", "v=number"], [-1234.5, -2.0]),
+        (["$5", "15%"], [], ["$5", "15%"]),
+        (["$1,200.50", "-$5", "$ (2)", "15%"], ["--type", "v=number"], [1200.5, -5.0, -2.0, 15.0]),
+        (["1 234,5\u00a0€"], ["--type", "v=number"], [1234.5]),
         (["7"], ["--type", "v=text"], ["7"]),
         (["[1, 2]"], ["--type", "v=json"], [[1, 2]]),
         (["/P:1"], ["--type", "v=key"], [{"$key": "/P:1"}]),
@@ -97,6 +101,26 @@ def test_a_column_has_one_type(server):
         assert repr([row["v"] for row in stored(server, f"K{n}").values()]) == repr(values)
 
 
+def test_other_columns_settle_a_decimal_mark(server):
+    for kind, text, values in [
+        ("Points", 'a,b\n1.5,"24,935"\n', [1.5, 24935]),
+        ("Commas", "a;b;c\n1,5;24.935;1,234\n", [1.5, 24935, 1.234]),
+        ("Tabs", "a\tb\n1.5\t24.935\n", [1.5, 24.935]),
+    ]:
+        load(server, text, kind=kind)
+        assert repr(list(stored(server, kind)[f"/{kind}:1"].values())) == repr(values)
+
+
+def test_a_column_of_prices_is_pointed_out(server):
+    assert 'price text (as line 2 has "$5")' in load(server, "a,price\nx,$5\nx,$6\n").err
+
+
+def test_unnamed_row_labels(server):
+    load(server, ",a,b\n0,x,y\n,a,b\n1,z,w\n")
+    want = [{"row_label": 0, "a": "x", "b": "y"}, {"row_label": 1, "a": "z", "b": "w"}]
+    assert list(stored(server).values()) == want
+
+
 def test_faulty_sheets_store_nothing_and_name_the_cause(server, client):
     for text, options, message in [
         ("a,b\n1,2\n\n1,2,3\n", [], "line 4: 3 cells, but the header on line 1 has 2"),
@@ -110,6 +134,8 @@ def test_faulty_sheets_store_nothing_and_name_the_cause(server, client):
         ("a,b\nx,01/01/2024\nx,01/02/2024\n", [], 'line 3: the date "01/02/2024" in column "b"'),
         ("a;b\nx;5\nx;1.234\n", [], 'line 3: the number "1.234" in column "b" is ambiguous'),
         ('a,b\nx,"1,234"\n', [], "--decimal"),
+        ("a\tb\n1,5\t24.935\n", [], 'the number "24.935" in column "b" is ambiguous'),
+        ("a;b\n1.5;1,234\n", [], 'the number "1,234" in column "b" is ambiguous'),
         ("a,a\n1,2\n", [], 'two columns are named "a"'),
         ("a,,c\n1,2,3\n", [], "line 2: column 2"),
         ("Ada,36\nBo,41\n", [], "should be the header"),
