@@ -1,6 +1,6 @@
 #include "persist/backup.h"
 
-#include "persist/clock.h"
+#include "core/base/clock.h"
 #include "persist/snapshot.h"
 
 enum {

@@ -8,6 +8,8 @@
 
 #define MANIFEST_DRAFT_NAME MANIFEST_NAME ".draft"
 
+enum { LOCK_WAIT_MS = 1000 };
+
 struct file_name file_name(enum file_kind kind, uint64_t number)
 {
     struct file_name name;
@@ -22,6 +24,23 @@ uint64_t file_number(const char *name, enum file_kind kind)
     if (!dash || name[0] != (kind == FILE_LOG ? 'l' : 's')) return 0;
     uint64_t number = strtoull(dash + 1, NULL, 10);
     return number <= INT64_MAX && strcmp(name, file_name(kind, number).text) == 0 ? number : 0;
+}
+
+bool directory_open_disk(const struct persist_options *options, bool create, struct disk **disk,
+                         struct persist_failure *failure)
+{
+    struct disk_options where = {.path = options->directory,
+                                 .create = create,
+                                 .use_uring = options->use_uring,
+                                 .lock_wait_ms = LOCK_WAIT_MS};
+    int err = disk_open(&where, disk);
+    if (err)
+        snprintf(failure->message, sizeof failure->message, "cannot use the data directory %s: %s",
+                 options->directory,
+                 err == -EWOULDBLOCK ? "it is locked, in use by another kindling; stop that one, "
+                                       "or choose another --dir"
+                                     : strerror(-err));
+    return !err;
 }
 
 void directory_init(struct directory *directory, struct disk *disk,

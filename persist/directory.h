@@ -58,6 +58,9 @@ struct file_name file_name(enum file_kind kind, uint64_t number);
 /* 0 unless it is exactly the name of a file of that kind. */
 uint64_t file_number(const char *name, enum file_kind kind);
 
+/* Opens and locks the real directory that the options name. */
+bool directory_open_disk(const struct persist_options *options, bool create, struct disk **disk,
+                         struct persist_failure *failure);
 /* Borrows its arguments; `failure` only until the directory is serving. */
 void directory_init(struct directory *directory, struct disk *disk,
                     const struct persist_options *options, struct persist_failure *failure);

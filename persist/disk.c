@@ -11,9 +11,9 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "core/base/clock.h"
 #include "core/base/hash.h"
 #include "core/base/memory.h"
-#include "persist/clock.h"
 
 enum { LOCK_RETRY_MS = 10, WRITE_SIZE_MAX = 1 << 30, DROP_BEHIND_SIZE = 16 << 20 };
 

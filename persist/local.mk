@@ -13,7 +13,7 @@ libpersist_a_SOURCES += \
 	persist/recovery.c persist/recovery.h \
 	persist/scheduling.c persist/scheduling.h \
 	persist/snapshot.c persist/snapshot.h \
-	persist/clock.h persist/restore.c persist/salvage.c
+	persist/restore.c persist/salvage.c
 
 simulation_sources = \
 	tests/persist/sim_disk.c tests/persist/sim_disk.h \

@@ -7,25 +7,6 @@
 
 #include "persist/recovery.h"
 
-enum { LOCK_WAIT_MS = 1000 };
-
-bool offline_open_disk(const struct persist_options *options, bool create, struct disk **disk,
-                       struct persist_failure *failure)
-{
-    struct disk_options where = {.path = options->directory,
-                                 .create = create,
-                                 .use_uring = options->use_uring,
-                                 .lock_wait_ms = LOCK_WAIT_MS};
-    int err = disk_open(&where, disk);
-    if (err)
-        snprintf(failure->message, sizeof failure->message, "cannot use the data directory %s: %s",
-                 options->directory,
-                 err == -EWOULDBLOCK ? "it is locked, in use by another kindling; stop that one, "
-                                       "or choose another --dir"
-                                     : strerror(-err));
-    return !err;
-}
-
 bool offline_check(struct directory *directory, struct caller *caller)
 {
     struct recovery recovery = {.directory = directory, .caller = caller};
@@ -49,7 +30,7 @@ static bool run_tool(const struct persist_options *options, struct store *store,
                      bool (*tool)(struct directory *directory, struct caller *caller))
 {
     struct disk *disk;
-    if (!offline_open_disk(options, false, &disk, failure)) return false;
+    if (!directory_open_disk(options, false, &disk, failure)) return false;
     struct directory directory;
     directory_init(&directory, disk, options, failure);
     struct caller *caller = store_join(store, 0);
@@ -82,7 +63,7 @@ bool persist_restore(const struct persist_options *options, const char *backup_p
         return false;
     }
     struct disk *disk;
-    if (!offline_open_disk(options, true, &disk, failure)) return false;
+    if (!directory_open_disk(options, true, &disk, failure)) return false;
     struct directory directory;
     directory_init(&directory, disk, options, failure);
     bool done = offline_restore(&directory, absolute);

@@ -5,10 +5,6 @@
 
 #include "persist/log.h"
 
-/* Opens and locks the real directory. */
-bool offline_open_disk(const struct persist_options *options, bool create, struct disk **disk,
-                       struct persist_failure *failure);
-
 /* Each takes a directory that has not been loaded, and a caller of an empty store. */
 bool offline_check(struct directory *directory, struct caller *caller);
 bool offline_salvage(struct directory *directory, struct caller *caller);

@@ -9,10 +9,9 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "core/base/clock.h"
 #include "persist/backup.h"
-#include "persist/clock.h"
 #include "persist/keeper.h"
-#include "persist/offline.h"
 #include "persist/scheduling.h"
 
 enum { SLEEP_MAX_MS = 1000, OUTDATE_LOCK_WAIT_MS = 100 };
@@ -167,7 +166,7 @@ static bool start_keeping(struct persist *persist, uint32_t now, struct persist_
 {
     struct keeper *keeper = &persist->keeper;
     uint64_t began = monotonic_ms();
-    if (!offline_open_disk(&persist->options, true, &persist->disk, failure) ||
+    if (!directory_open_disk(&persist->options, true, &persist->disk, failure) ||
         !keeper_open(keeper, persist->disk, &persist->options, &TUNING_DEFAULT, persist->store, now,
                      failure))
         return false;

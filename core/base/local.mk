@@ -1,5 +1,6 @@
 libcore_a_SOURCES += \
 	core/base/buffer.c core/base/buffer.h \
+	core/base/clock.h \
 	core/base/decimal.h \
 	core/base/hash.h \
 	core/base/intervals.c core/base/intervals.h \

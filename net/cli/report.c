@@ -4,11 +4,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unictype.h>
 #include <unistd.h>
 
+#include "core/base/clock.h"
 #include "core/base/utf8.h"
+#include "net/cli/text.h"
 
 enum { EXCERPT_SIZE = 60, PROGRESS_INTERVAL_MS = 100 };
 
@@ -63,10 +64,8 @@ void report_set_script_line(uint64_t line)
 
 void report_progress(const char *format, ...)
 {
-    static int64_t shown_ms;
-    struct timespec now;
-    (void)clock_gettime(CLOCK_MONOTONIC, &now);
-    int64_t now_ms = now.tv_sec * 1000 + now.tv_nsec / 1000000;
+    static uint64_t shown_ms;
+    uint64_t now_ms = monotonic_ms();
     if (now_ms - shown_ms < PROGRESS_INTERVAL_MS || !isatty(STDERR_FILENO)) return;
     shown_ms = now_ms;
 
@@ -93,7 +92,11 @@ struct slice report_excerpt(struct slice text)
 
 void report_escape(struct buffer *out, struct slice text)
 {
-    while (text.size) {
+    for (;;) {
+        size_t plain = text_printable_size(text);
+        buffer_append(out, slice_head(text, plain));
+        text = slice_skip(text, plain);
+        if (!text.size) return;
         ucs4_t character;
         int size = u8_mbtoucr(&character, (const uint8_t *)text.data, text.size);
         if (size < 0) {

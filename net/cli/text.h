@@ -69,6 +69,14 @@ static inline struct slice text_take_digits(struct slice *text)
     return digits;
 }
 
+/* How many leading bytes are ASCII that a terminal shows as it is, one column each. */
+static inline size_t text_printable_size(struct slice text)
+{
+    size_t size = 0;
+    while (size < text.size && text.data[size] >= ' ' && text.data[size] <= '~') size++;
+    return size;
+}
+
 static inline bool text_contains(struct slice text, char byte)
 {
     return text.size && memchr(text.data, byte, text.size);
