@@ -10,6 +10,7 @@ libcli_a_SOURCES = \
 	net/cli/editor.c net/cli/editor.h \
 	net/cli/export.c net/cli/export.h \
 	net/cli/gql.c net/cli/gql.h \
+	net/cli/grid.c net/cli/grid.h \
 	net/cli/import.c net/cli/import.h \
 	net/cli/input.c net/cli/input.h \
 	net/cli/interrupt.c net/cli/interrupt.h \

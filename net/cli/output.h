@@ -10,11 +10,9 @@ struct output *output_new(enum format format);
 /* Accepts NULL. */
 void output_free(struct output *output);
 
-/* A row is a JSON object. In columns, its "key" is __key__, an object in "value" is spread out,
- * and "version" is left out. */
+/* A row is a JSON object. */
 bool output_add(struct output *output, struct slice row);
-/* Any row may bring a new column, so columns are written only now. A table with no rows shows
- * `if_empty`. */
+/* Only now are columns written. A table with no rows shows `if_empty`. */
 bool output_finish(struct output *output, const char *if_empty);
 
 /* Adds the newline. */

@@ -145,14 +145,18 @@ struct slice rawjson_find(struct slice object, struct slice name)
 
 void rawjson_append_compact(struct buffer *out, struct slice value)
 {
-    while ((value = text_skip_spaces(value)).size) {
-        struct slice token = value;
-        if (value.data[0] == '"')
-            skip_string(&value);
+    char *to = buffer_reserve(out, value.size);
+    if (!to) return;
+    bool quoted = false;
+    for (const char *at = value.data, *end = at + value.size; at < end; at++) {
+        if (*at == '\\' && at + 1 < end)
+            *to++ = *at++;
         else
-            value = slice_skip(value, 1);
-        buffer_append(out, slice_head(token, token.size - value.size));
+            quoted ^= *at == '"';
+        *to = *at;
+        to += quoted || (unsigned char)*at > ' ';
     }
+    buffer_end_at(out, to);
 }
 
 void rawjson_append_text(struct buffer *out, struct slice value)
