@@ -27,7 +27,7 @@ bench_python = PYTHONPATH=$(abs_srcdir)/bench $(PYTHON) -B -m
 
 # For example: make bench BENCH_FLAGS='items counters --alone'; make soak SOAK_FLAGS='--seconds 120'
 .PHONY: bench soak
-bench: kindling$(EXEEXT) kindling-bench$(EXEEXT)
+bench: kindling$(EXEEXT) kindling-cli$(EXEEXT) kindling-bench$(EXEEXT)
 	$(bench_python) compare --build $(abs_builddir) $(BENCH_FLAGS)
 soak: kindling$(EXEEXT) kindling-bench$(EXEEXT)
 	$(bench_python) compare.soak --build $(abs_builddir) $(SOAK_FLAGS)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ..bench import Bench
-from . import entities, footprint, items, micro, transfers, wide
+from . import entities, footprint, items, micro, tools, transfers, wide
 
 SCENARIOS: dict[str, Callable[[Bench], None]] = {
     "items": items.throughput,
@@ -12,6 +12,8 @@ SCENARIOS: dict[str, Callable[[Bench], None]] = {
     "misses": items.misses,
     "entities": entities.against_tarantool,
     "transfers": transfers.transfers,
+    "import": tools.imports,
+    "export": tools.outputs,
     "memory": footprint.memory,
     "restart": footprint.restart,
     "snapshot": footprint.snapshot,
