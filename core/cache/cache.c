@@ -38,6 +38,7 @@ struct cache *cache_new(struct commons *commons, unsigned workers)
         return NULL;
     }
     cache->commons = commons;
+    cache->used = true;
     cache->partition_count = count;
     cache->segment_size = choose_segment_size(commons->memory_limit / count);
     for (unsigned i = 0; i < count; i++) {

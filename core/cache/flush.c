@@ -18,12 +18,15 @@ static uint64_t empty_all(struct cache *cache)
     uint64_t position = flush_record_append(commons_journal(cache->commons));
     for (unsigned i = 0; i < cache->partition_count; i++) {
         struct partition *partition = &cache->partitions[i];
+        if (!partition->table.memory) continue; /* Unused since the last flush. */
         partition_clear(partition);
         partition_account(partition, cache->commons);
         for (unsigned stripe = 0; stripe < PARTITION_STRIPES; stripe++)
             partition->positions[stripe] = position;
     }
     cache->flush_at = EXPIRES_NEVER;
+    cache->flush_position = position;
+    cache->used = false;
     return position;
 }
 
@@ -39,11 +42,16 @@ enum status cache_flush(struct cache *cache, struct caller *caller, uint32_t whe
     enum status status = commons_admit(cache->commons, 0);
     if (status != STATUS_OK) return status;
     cache_flush_if_due(cache, caller);
+    if (when <= caller->now && !cache->used) {
+        caller_depend(caller, cache->flush_position);
+        return STATUS_OK;
+    }
 
     lock_all(cache);
     if (when <= caller->now) {
         caller_depend(caller, empty_all(cache));
     } else {
+        cache->used = true;
         cache->flush_at = when;
         caller_depend(caller, horizon_record_append(commons_journal(cache->commons), 0, when));
     }

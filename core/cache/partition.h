@@ -45,8 +45,11 @@ struct cache {
     unsigned partition_count; /* A power of two. */
     size_t segment_size;
     _Atomic uint32_t flush_at; /* Changes only with all partitions locked. */
-    atomic_size_t overhead;    /* Of the process; taken off the memory limit. */
-    atomic_size_t audit_at;    /* Data of this size is due for a new look at the overhead. */
+    /* Whether a flush would change anything. Set under any partition's lock, before the change. */
+    atomic_bool used;
+    _Atomic uint64_t flush_position;
+    atomic_size_t overhead; /* Of the process; taken off the memory limit. */
+    atomic_size_t audit_at; /* Data of this size is due for a new look at the overhead. */
 
     _Alignas(CACHE_LINE_SIZE) atomic_uint next_victim;
     atomic_uint next_maintained;

@@ -111,6 +111,7 @@ enum status cache_replay(struct cache *cache, struct caller *caller, struct slic
     if (record.cas_issued && record.content.cas > cache->replay.cas_max)
         cache->replay.cas_max = record.content.cas;
 
+    cache->used = true;
     if (record.type == RECORD_ITEM_HORIZON) {
         cache->flush_at = record.flush_at;
         return STATUS_OK;
@@ -141,5 +142,6 @@ bool cache_replay_end(struct cache *cache, struct caller *caller, bool drop_item
         cache_flush(cache, caller, 0);
         if (flush_at > caller->now) cache->flush_at = flush_at;
     }
+    cache->used = true;
     return dropped;
 }

@@ -49,6 +49,7 @@ static enum status write_item(struct visit *visit, struct item_content *content,
     if (!reclaim_admits(visit->cache, size, size > old_size ? size - old_size : 0))
         return STATUS_NO_MEMORY;
 
+    if (!visit->cache->used) visit->cache->used = true;
     content->cas = next_cas(visit);
     struct item *item =
         partition_put(visit->partition, address->hash, visit->item, content, visit->caller->now);
