@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdatomic.h>
 
+#include "core/base/memory.h"
 #include "net/protocol/parser.h"
 #include "net/protocol/session.h"
 
@@ -61,7 +62,9 @@ struct desk {
 
     struct session *transacting; /* The sessions that have a transaction. */
     struct buffer spare_product; /* Saves most jobs an allocation. */
-    size_t awaited_count;        /* From session_prefetch, to be loaded together. */
+    struct memory_usage usage;   /* For stats. */
+    int64_t usage_at;
+    size_t awaited_count; /* From session_prefetch, to be loaded together. */
     struct address awaited[LOOKAHEAD_MAX];
     struct lookahead lookahead[LOOKAHEAD_MAX];
     char decoded[2 * KEY_LINE_SIZE_MAX];

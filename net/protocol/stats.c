@@ -1,4 +1,5 @@
 /* The stats command. There are no slab classes, so tools see all items in class 1. */
+#include <time.h>
 #include <utlist.h>
 
 #include "core/base/memory.h"
@@ -21,7 +22,10 @@ struct tallies {
 static void put_line(struct stat_sink *sink, const char *name, const char *value)
 {
     struct stat_lines *lines = (struct stat_lines *)sink;
-    buffer_printf(lines->output, "STAT %s%s %s\r\n", lines->prefix, name, value);
+    const struct slice parts[] = {SLICE("STAT "),           slice_from_string(lines->prefix),
+                                  slice_from_string(name),  SLICE(" "),
+                                  slice_from_string(value), SLICE("\r\n")};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) buffer_append(lines->output, parts[i]);
 }
 
 void stat_put_number(struct stat_sink *sink, const char *name, uint64_t number)
@@ -124,9 +128,21 @@ static void put_cache(struct stat_sink *sink, struct cache_stats items)
     stat_put_number(sink, "hash_bytes", items.table_memory);
 }
 
-static void put_memory(struct stat_sink *sink, const struct commons *commons)
+/* Asking the allocator takes each of its locks, so an answer serves for a hundredth of a second. */
+static struct memory_usage recent_memory_usage(struct desk *desk)
 {
-    struct memory_usage usage = memory_usage();
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    int64_t hundredth = time.tv_sec * INT64_C(100) + time.tv_nsec / 10000000;
+    if (desk->usage_at != hundredth) desk->usage = memory_usage();
+    desk->usage_at = hundredth;
+    return desk->usage;
+}
+
+static void put_memory(struct stat_sink *sink, struct desk *desk)
+{
+    const struct commons *commons = desk->caller->commons;
+    struct memory_usage usage = recent_memory_usage(desk);
     stat_put_number(sink, "limit_maxbytes", commons->memory_limit);
     stat_put_number(sink, "memory_items", commons->memory_items);
     stat_put_number(sink, "memory_pinned", commons->memory_pinned);
@@ -176,7 +192,7 @@ static void group_general(struct stat_lines *lines, struct desk *desk)
     sink->put(sink, "kindling_version", PACKAGE_VERSION);
     put_requests(sink, &tallies);
     put_cache(sink, items_of(desk));
-    put_memory(sink, desk->caller->commons);
+    put_memory(sink, desk);
     put_catalog(sink, catalog_stats(store_catalog(desk->caller->store)));
     put_persist(sink, persist_stats(desk->service->options.persist));
 }

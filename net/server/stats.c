@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "core/base/decimal.h"
 #include "net/server/server.h"
 
 enum { NAME_SIZE = 64, VALUE_SIZE = 1024 };
@@ -102,7 +103,8 @@ static void report_latency(const struct server *server, struct stat_sink *sink)
     for (unsigned bucket = 0; bucket < LATENCY_BUCKETS; bucket++) {
         requests += meter_since_reset(server, METER_LATENCY_BUCKETS + bucket);
         char name[NAME_SIZE];
-        (void)snprintf(name, sizeof name, "latency_le_%u_us", LATENCY_BOUND_MIN_US << bucket);
+        char *bound = stpcpy(name, "latency_le_");
+        stpcpy(decimal_write(bound, (uint64_t)LATENCY_BOUND_MIN_US << bucket), "_us");
         stat_put_number(sink, bucket < LATENCY_BUCKETS - 1 ? name : "latency_count", requests);
     }
     stat_put_number(sink, "latency_sum_us", meter_since_reset(server, METER_LATENCY_SUM_US));

@@ -23,6 +23,7 @@ def server(start_server, backend):
 
 
 def memory_in_use(client):
+    time.sleep(0.01)  # The figure may be that old.
     return int(client.stats()["memory_allocated"])
 
 
