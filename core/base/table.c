@@ -13,6 +13,7 @@ enum {
     SLOTS = 7,
     SLOTS_FILLED_MAX = 6, /* On average; probes lengthen quickly beyond it. */
     BUCKET_BITS_SHIFT = TABLE_SPARE_BITS_SHIFT + TABLE_SPARE_BITS,
+    BUCKET_BITS = 12,
     BLOCK_BUCKETS_MAX = 128, /* Any larger, and jemalloc would add a page to each block. */
     DEPTH_MAX = 32,
 };
@@ -29,7 +30,7 @@ static_assert(sizeof(struct bucket) == CACHE_LINE_SIZE, "a bucket is one cache l
 /* A block of lesser depth than the table fills several directory places in a row. */
 struct table_block {
     struct bucket *buckets;
-    uint16_t mask;  /* Buckets, less one. */
+    uint16_t size;  /* Buckets. */
     uint16_t count; /* Kept in the first of the block's places only. */
     uint8_t depth;  /* How many top bits its hashes share. */
 };
@@ -61,14 +62,30 @@ static struct table_block *block_of(const struct table *table, uint64_t hash)
     return &table->directory[place & ~(places_of(table, &table->directory[place]) - 1)];
 }
 
-static struct bucket *bucket_at(const struct table_block *block, uint64_t hash, unsigned probe)
+static struct bucket *home_bucket(const struct table_block *block, uint64_t hash)
 {
-    return &block->buckets[((hash >> BUCKET_BITS_SHIFT) + probe) & block->mask];
+    size_t bits = (hash >> BUCKET_BITS_SHIFT) % (1U << BUCKET_BITS);
+    return &block->buckets[bits * block->size >> BUCKET_BITS];
+}
+
+static struct bucket *next_bucket(const struct table_block *block, struct bucket *bucket)
+{
+    return bucket + 1 < block->buckets + block->size ? bucket + 1 : block->buckets;
+}
+
+/* The least of 1, 2, 3, 4, 6, 8, 12 ... buckets that has room to spare for `count` entries.
+ * Doubling would leave a block over half empty. */
+static unsigned size_for(size_t count)
+{
+    unsigned size = 1;
+    while (size < BLOCK_BUCKETS_MAX && count + count / 8 >= size * SLOTS_FILLED_MAX)
+        size += size & (size - 1) ? size / 3 : (size + 1) / 2;
+    return size;
 }
 
 static size_t block_memory(const struct table_block *block)
 {
-    return (block->mask + (size_t)1) * sizeof(struct bucket);
+    return block->size * sizeof(struct bucket);
 }
 
 /* One bit for each slot that holds `tag`. */
@@ -92,8 +109,8 @@ static inline void **find(const struct table *table, uint64_t hash, const void *
 {
     if (!table->directory) return NULL;
     const struct table_block *block = &table->directory[place_of(table, hash)];
-    for (unsigned probe = 0; probe <= block->mask; probe++) {
-        struct bucket *bucket = bucket_at(block, hash, probe);
+    struct bucket *bucket = home_bucket(block, hash);
+    for (unsigned left = block->size; left; left--, bucket = next_bucket(block, bucket)) {
         for (uint64_t slots = slots_tagged(bucket, tag_of(hash)); slots; slots &= slots - 1) {
             void **found = &bucket->entries[first_slot(slots)];
             if (entry ? *found == entry : slice_equal(table->key_of(*found), key)) return found;
@@ -105,8 +122,7 @@ static inline void **find(const struct table *table, uint64_t hash, const void *
 
 static void block_put(struct table_block *block, uint64_t hash, void *entry)
 {
-    for (unsigned probe = 0;; probe++) {
-        struct bucket *bucket = bucket_at(block, hash, probe);
+    for (struct bucket *bucket = home_bucket(block, hash);; bucket = next_bucket(block, bucket)) {
         uint64_t free_slots = slots_tagged(bucket, 0);
         if (free_slots) {
             bucket->tags[first_slot(free_slots)] = tag_of(hash);
@@ -122,7 +138,7 @@ static void block_put(struct table_block *block, uint64_t hash, void *entry)
 static size_t block_list(const struct table_block *block, struct moving *list)
 {
     size_t count = 0;
-    for (const struct bucket *b = block->buckets; b <= block->buckets + block->mask; b++)
+    for (const struct bucket *b = block->buckets; b < block->buckets + block->size; b++)
         for (unsigned slot = 0; slot < SLOTS; slot++)
             if (b->tags[slot]) list[count++].entry = b->entries[slot];
     return count;
@@ -138,35 +154,38 @@ static void prefetch_ahead(const struct moving *list, size_t count, size_t next)
 
 static bool block_init(struct table_block *block, unsigned buckets, unsigned depth)
 {
-    *block = (struct table_block){.mask = (uint16_t)(buckets - 1), .depth = (uint8_t)depth};
+    *block = (struct table_block){.size = (uint16_t)buckets, .depth = (uint8_t)depth};
     block->buckets = memory_alloc_aligned(block_memory(block), CACHE_LINE_SIZE);
     return block->buckets != NULL;
 }
 
-/* Replaces a block by `parts` (one or two) new ones of `buckets` each. */
-static bool block_rebuild(struct table *table, struct table_block *old, unsigned parts,
-                          unsigned buckets)
+static size_t part_of(uint64_t hash, unsigned parts, unsigned depth)
 {
-    struct table_block made[2] = {0};
-    unsigned depth = old->depth + parts - 1;
-    for (unsigned part = 0; part < parts; part++) {
-        if (block_init(&made[part], buckets, depth)) continue;
-        memory_free(made[0].buckets);
-        return false;
-    }
+    return parts == 1 ? 0 : (hash >> (64 - depth)) & 1;
+}
 
+/* Replaces a block by `parts` (one or two) new ones, each of the size that suits it. */
+static bool block_rebuild(struct table *table, struct table_block *old, unsigned parts)
+{
+    unsigned depth = old->depth + parts - 1;
     struct moving list[TABLE_SCAN_ENTRIES_MAX];
-    size_t count = block_list(old, list);
+    size_t count = block_list(old, list), counts[2] = {0};
     for (size_t i = 0; i < count; i++) {
         prefetch_ahead(list, count, i);
         list[i].hash = hash_bytes(table->key_of(list[i].entry), table->seed);
-    }
-    for (size_t i = 0; i < count; i++) {
-        size_t part = parts == 1 ? 0 : (list[i].hash >> (64 - depth)) & 1;
-        block_put(&made[part], list[i].hash, list[i].entry);
+        counts[part_of(list[i].hash, parts, depth)]++;
     }
 
-    table->memory += parts * block_memory(made) - block_memory(old);
+    struct table_block made[2] = {0};
+    for (unsigned part = 0; part < parts; part++) {
+        if (block_init(&made[part], size_for(counts[part]), depth)) continue;
+        memory_free(made[0].buckets);
+        return false;
+    }
+    for (size_t i = 0; i < count; i++)
+        block_put(&made[part_of(list[i].hash, parts, depth)], list[i].hash, list[i].entry);
+
+    table->memory += block_memory(&made[0]) + block_memory(&made[1]) - block_memory(old);
     memory_free(old->buckets);
     size_t places = places_of(table, old);
     for (size_t place = 0; place < places; place++) old[place] = made[place * parts / places];
@@ -201,10 +220,9 @@ static bool directory_double(struct table *table)
 static bool grow(struct table *table, uint64_t hash)
 {
     struct table_block *block = block_of(table, hash);
-    unsigned buckets = block->mask + 1U;
-    if (buckets < BLOCK_BUCKETS_MAX) return block_rebuild(table, block, 1, 2 * buckets);
+    if (block->size < BLOCK_BUCKETS_MAX) return block_rebuild(table, block, 1);
     if (block->depth == table->depth && !directory_double(table)) return false;
-    return block_rebuild(table, block_of(table, hash), 2, buckets);
+    return block_rebuild(table, block_of(table, hash), 2);
 }
 
 void table_init(struct table *table, table_key_fn *key_of, uint64_t seed)
@@ -235,7 +253,7 @@ bool table_insert(struct table *table, uint64_t hash, void *entry)
 {
     if (!table->directory && !directory_start(table)) return false;
     struct table_block *block = block_of(table, hash);
-    while (block->count >= (block->mask + 1U) * SLOTS_FILLED_MAX) {
+    while (block->count >= block->size * SLOTS_FILLED_MAX) {
         if (!grow(table, hash)) return false;
         block = block_of(table, hash);
     }
@@ -252,35 +270,43 @@ void table_remove(struct table *table, uint64_t hash, const void *entry)
     struct bucket *holder =
         &block->buckets[((char *)found - (char *)block->buckets) / CACHE_LINE_SIZE];
     holder->tags[found - holder->entries] = 0;
-    struct bucket *passed;
-    for (unsigned probe = 0; (passed = bucket_at(block, hash, probe)) != holder; probe++)
+    for (struct bucket *passed = home_bucket(block, hash); passed != holder;
+         passed = next_bucket(block, passed))
         passed->overflows -= passed->overflows < UINT8_MAX;
     table->count--;
 
-    unsigned buckets = block->mask + 1U;
-    if (--block->count < buckets && buckets > 1)
-        (void)block_rebuild(table, block, 1, buckets / 2); /* Staying large is harmless. */
+    if (--block->count < block->size && block->size > 1)
+        (void)block_rebuild(table, block, 1); /* Staying large is harmless. */
 }
 
 void table_prefetch_bucket(const struct table *table, uint64_t hash)
 {
     if (!table->directory) return;
-    prefetch(bucket_at(&table->directory[place_of(table, hash)], hash, 0));
+    const struct table_block *block = &table->directory[place_of(table, hash)];
+    struct bucket *home = home_bucket(block, hash);
+    prefetch(home);
+    prefetch(next_bucket(block, home));
 }
 
-bool table_prefetch_entry(const struct table *table, uint64_t hash)
+const void *table_guess(const struct table *table, uint64_t hash)
 {
-    if (!table->directory) return false;
+    if (!table->directory) return NULL;
     const struct table_block *block = &table->directory[place_of(table, hash)];
-    const struct bucket *bucket = bucket_at(block, hash, 0);
+    struct bucket *bucket = home_bucket(block, hash);
     uint64_t slots = slots_tagged(bucket, tag_of(hash));
-    if (!slots) {
-        if (bucket->overflows) prefetch(bucket_at(block, hash, 1));
-        return false;
+    if (!slots && bucket->overflows) {
+        bucket = next_bucket(block, bucket);
+        slots = slots_tagged(bucket, tag_of(hash));
     }
-    const char *entry = bucket->entries[first_slot(slots)];
-    for (size_t line = 0; line < 3; line++) prefetch(entry + line * CACHE_LINE_SIZE);
-    return true;
+    if (slots) return bucket->entries[first_slot(slots)];
+    if (bucket->overflows) prefetch(next_bucket(block, bucket));
+    return NULL;
+}
+
+void table_prefetch_entry(const struct table *table, uint64_t hash)
+{
+    const char *entry = table_guess(table, hash);
+    for (size_t line = 0; entry && line < 3; line++) prefetch(entry + line * CACHE_LINE_SIZE);
 }
 
 uint64_t table_scan(const struct table *table, uint64_t cursor, table_visit_fn *visit,

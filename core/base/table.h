@@ -43,8 +43,10 @@ void table_remove(struct table *table, uint64_t hash, const void *entry);
 
 /* To overlap the cache misses of many lookups, call the first for all, then the second for all. */
 void table_prefetch_bucket(const struct table *table, uint64_t hash);
-/* False if the key is probably absent. */
-bool table_prefetch_entry(const struct table *table, uint64_t hash);
+void table_prefetch_entry(const struct table *table, uint64_t hash);
+/* In place of the second, for an owner that knows how much to load: the entry that probably has the
+ * key, or NULL if there probably is none. Reads no entry. */
+const void *table_guess(const struct table *table, uint64_t hash);
 
 /* Visits one block's entries and returns the cursor for the next call; start at 0, stop at 0. The
  * table may change between calls, but not inside `visit`. An entry that is present throughout is

@@ -5,10 +5,7 @@ enum {
     PARTITIONS_PER_WORKER = 16,
     PARTITIONS_WANTED_MIN = 64,
     SEGMENTS_PER_PARTITION = 64,
-    SEGMENT_SIZE_MIN = 16 << 10,
-    SEGMENT_SIZE_MAX = 256 << 10,
 };
-static_assert(SEGMENT_SIZE_MAX <= 1 << ITEM_OFFSET_BITS, "an item can name its place");
 
 static unsigned choose_partition_count(size_t memory_limit, unsigned workers)
 {
@@ -56,6 +53,19 @@ void cache_free(struct cache *cache)
     memory_free(cache);
 }
 
+static void prefetch_item(const struct partition *partition, uint64_t hash)
+{
+    enum { LOADED_SIZE_MAX = 8 * CACHE_LINE_SIZE }; /* The CPU follows a longer run by itself. */
+    const char *item = table_guess(&partition->table, hash);
+    if (!item) {
+        ghosts_prefetch(&partition->ghosts, hash);
+        return;
+    }
+    size_t size = partition->usual_size < LOADED_SIZE_MAX ? partition->usual_size : LOADED_SIZE_MAX;
+    for (size_t offset = 0; offset < size; offset += CACHE_LINE_SIZE) prefetch(item + offset);
+    prefetch(item + size - 1);
+}
+
 void cache_prefetch(struct cache *cache, const struct address *const *addresses, size_t count)
 {
     enum { BUCKETS, ITEMS };
@@ -68,8 +78,8 @@ void cache_prefetch(struct cache *cache, const struct address *const *addresses,
                 continue;
             if (stage == BUCKETS)
                 table_prefetch_bucket(&partition->table, hash);
-            else if (!table_prefetch_entry(&partition->table, hash))
-                ghosts_prefetch(&partition->ghosts, hash);
+            else
+                prefetch_item(partition, hash);
             spinlock_unlock(&partition->lock);
         }
     }

@@ -67,6 +67,6 @@ bool cache_list(struct cache *cache, struct caller *caller, struct cache_cursor 
 bool cache_scan(struct cache *cache, struct cache_cursor *cursor, struct journal *sink);
 /* The key of an item's record, or an empty slice. */
 struct slice cache_record_key(struct slice record);
-enum status cache_replay(struct cache *cache, struct caller *caller, struct slice record);
+enum status cache_replay(struct cache *cache, struct caller *caller, struct slice bytes);
 /* True if the cache now differs from its records. */
 bool cache_replay_end(struct cache *cache, struct caller *caller, bool drop_items, bool skip_ahead);

@@ -56,6 +56,8 @@ static struct item *put_elsewhere(struct partition *partition, uint64_t hash, st
         return NULL;
     }
     partition->stats.bytes += item_size(item);
+    partition->usual_size =
+        (uint32_t)((partition->usual_size * UINT64_C(7) + item_size(item) + 7) / 8);
     return item;
 }
 

@@ -10,12 +10,13 @@
 #include "core/cache/ghosts.h"
 #include "core/cache/queue.h"
 
-enum { PARTITION_STRIPES = 32, TABLE_BYTES_PER_ENTRY = 21 /* Just after the table has grown. */ };
+enum { PARTITION_STRIPES = 32, TABLE_BYTES_PER_ENTRY = 16 /* Just after the table has grown. */ };
 
 #define NOTHING_EXPIRES UINT64_MAX /* Later than any time. */
 
 struct partition {
     _Alignas(CACHE_LINE_SIZE) struct spinlock lock;
+    uint32_t usual_size; /* A moving average of new items' sizes. */
     struct table table;
     uint64_t last_cas; /* Each partition issues its own residue, so values are unique across all. */
 

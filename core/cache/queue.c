@@ -5,11 +5,12 @@
 #include "core/base/memory.h"
 #include "core/base/prefetch.h"
 
+enum { UNPADDED_SIZE_MAX = 14 * 1024, PADDING = 4096 }; /* jemalloc adds it to larger blocks. */
+
 static size_t segment_memory(const struct segment *segment)
 {
-    enum { PADDED_SIZE_MIN = 16 * 1024, PADDING = 4096 }; /* As jemalloc treats large blocks. */
     size_t size = memory_footprint(sizeof *segment + segment->capacity);
-    return size < PADDED_SIZE_MIN ? size : size + PADDING;
+    return size <= UNPADDED_SIZE_MAX ? size : size + PADDING;
 }
 
 static struct segment *segment_new(struct queue *queue, size_t capacity)
@@ -49,12 +50,19 @@ void queue_seal(struct queue *queue)
     }
 }
 
+/* Every queue has an open segment that is half empty, so small items get small segments. */
+static size_t segment_size_for(const struct queue *queue, size_t item_size)
+{
+    enum { ITEMS_MIN = 32 };
+    return item_size * ITEMS_MIN <= UNPADDED_SIZE_MAX ? UNPADDED_SIZE_MAX : queue->segment_size;
+}
+
 static struct segment *shared_segment_with_room(struct queue *queue, size_t size)
 {
     struct segment *open = queue->open;
     if (open && open->capacity - open->used >= size) return open;
     queue_seal(queue);
-    return queue->open = segment_new(queue, queue->segment_size - sizeof *open);
+    return queue->open = segment_new(queue, segment_size_for(queue, size) - sizeof *open);
 }
 
 struct item *queue_allocate(struct queue *queue, size_t size)

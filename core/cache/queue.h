@@ -8,13 +8,16 @@
 
 #include "core/cache/item.h"
 
+enum { SEGMENT_SIZE_MIN = 16 << 10, SEGMENT_SIZE_MAX = 256 << 10 };
+static_assert(SEGMENT_SIZE_MAX <= 1 << ITEM_OFFSET_BITS, "an item can name its place");
+
 struct queue {
     struct segment *sealed; /* Oldest first. */
     struct segment *open;   /* Takes the next small item, and joins the list when full. */
     struct segment *sweep;  /* Where the search for a sparse segment goes on. */
-    size_t segment_size;
-    size_t memory;  /* All segments. */
-    size_t garbage; /* Bytes of dead items in sealed segments. */
+    size_t segment_size;    /* Of the largest shared ones. */
+    size_t memory;          /* All segments. */
+    size_t garbage;         /* Bytes of dead items in sealed segments. */
 };
 
 /* Room for a live item of `size` bytes, whose header is zero but for its place and size. NULL when

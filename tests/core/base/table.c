@@ -74,3 +74,15 @@ Test(table, scan_visits_each_lasting_entry_once_while_the_table_grows)
             cr_assert_fail("entry %u was visited %u times", i, entries[i].visits);
     table_clear(&table);
 }
+
+Test(table, a_growing_table_takes_at_most_17_bytes_an_entry)
+{
+    struct table table;
+    table_init(&table, key_of, SEED);
+    for (unsigned number = 0; number < ENTRIES; number++) {
+        toggle(&table, number, true);
+        if (number > 2000 && table.memory > 17 * table.count)
+            cr_assert_fail("%zu entries take %zu bytes", table.count, table.memory);
+    }
+    table_clear(&table);
+}
