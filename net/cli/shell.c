@@ -123,7 +123,8 @@ static bool continues(struct slice statement, struct slice line)
         strchr(",(", last.data[last.size - 1]))
         return true;
     return is_gql(without_semicolon(line)) &&
-           !text_is_among(first, "SELECT DELETE EXPLAIN CREATE DROP ALTER RUN SHOW DESCRIBE");
+           !text_is_among(first,
+                          "SELECT AGGREGATE DELETE EXPLAIN CREATE DROP ALTER RUN SHOW DESCRIBE");
 }
 
 struct script {

@@ -11,12 +11,32 @@ enum { LINE_SIZE = 256 };
 static bool only_rises(const char *name)
 {
     static const char *const patterns[] = {
-        "cmd_*",         "*_hits",      "*_misses",         "*_errors",
-        "*_unfetched",   "total_*",     "bytes_*",          "store_*",
-        "transaction_*", "rusage_*",    "*_disabled_*",     "auth_cmds",
-        "cas_badval",    "conn_yields", "evictions",        "idle_kicks",
-        "log_bytes",     "log_records", "log_syncs",        "noreply_refused",
-        "reclaimed",     "snapshots",   "snapshots_failed", "rejected_connections",
+        "cmd_*",
+        "*_hits",
+        "*_misses",
+        "*_errors",
+        "*_unfetched",
+        "get_expired",
+        "get_flushed",
+        "total_*",
+        "bytes_*",
+        "store_*",
+        "transaction_*",
+        "rusage_*",
+        "*_disabled_*",
+        "auth_cmds",
+        "cas_badval",
+        "conn_yields",
+        "evictions",
+        "idle_kicks",
+        "log_bytes",
+        "log_records",
+        "log_syncs",
+        "noreply_refused",
+        "reclaimed",
+        "snapshots",
+        "snapshots_failed",
+        "rejected_connections",
     };
     for (size_t i = 0; i < COUNT_OF(patterns); i++)
         if (!fnmatch(patterns[i], name, 0)) return true;

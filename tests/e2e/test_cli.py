@@ -185,6 +185,11 @@ def test_script_stops_at_its_first_error(server, client):
     assert client.get("after") is None
 
 
+def test_a_script_needs_no_semicolons(server):
+    script = "SHOW KINDS\nAGGREGATE COUNT(*) AS n OVER (\nSELECT * FROM P)\n"
+    assert cli(server, stdin=script).out == '{"value":{"n":0}}\n'
+
+
 def test_a_line_break_in_quotes_is_not_taken_for_a_space(server, client):
     client.store("@@/P:1", {"note": "it's a"})
     statement = "DELETE FROM P WHERE note = 'it\\'s\na'"

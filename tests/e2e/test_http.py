@@ -103,6 +103,7 @@ def test_metrics_are_true_and_well_formed(start_http):
             samples[name] = float(value)
     assert (samples["kindling_get_hits_total"], samples["kindling_get_misses_total"]) == (2, 1)
     assert (samples["kindling_curr_items"], types["kindling_curr_items"]) == (1, "gauge")
+    assert types["kindling_get_expired_total"] == "counter"
     assert samples['kindling_durability_info{value="sync"}'] == 1
 
     latency = "kindling_request_duration_seconds"
