@@ -8,6 +8,7 @@
  * Locking: hold a counter's partition for every call on it. */
 #pragma once
 
+#include "core/base/memory.h"
 #include "core/base/table.h"
 #include "core/base/varint.h"
 #include "core/counter/counters.h"
@@ -31,7 +32,7 @@ struct counter {
 };
 
 struct counter_partition {
-    _Alignas(64) struct spinlock lock;
+    _Alignas(CACHE_LINE_SIZE) struct spinlock lock;
     uint64_t changes;
     uint64_t gone_position; /* What the absence of any name depends on. */
     struct table table;
@@ -45,7 +46,7 @@ struct counters {
     struct counter_moment *moments; /* Changes only with every partition locked. */
 
     /* Taken inside a partition's lock, so holding every partition holds this too. */
-    _Alignas(64) struct spinlock lists_lock;
+    _Alignas(CACHE_LINE_SIZE) struct spinlock lists_lock;
     struct skiplist *names;
     struct skiplist *expiries; /* Rows of struct expiry_row. */
     _Atomic uint32_t next_expiry;

@@ -105,8 +105,3 @@ void counter_commit_apply(struct counter_commit *commit, uint64_t position)
     }
     finish(commit);
 }
-
-void counter_commit_cancel(struct counter_commit *commit)
-{
-    cancel_first(commit, commit->count);
-}

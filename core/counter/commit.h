@@ -1,13 +1,9 @@
 /* The counters' part in a commit. With the namespace locked, the commit calls
+ * counter_commit_prepare as its last step that can fail, appends one record that holds `record`,
+ * and calls counter_commit_apply. Both accept a commit of no changes, which costs nothing.
  *
- *     counter_commit_prepare    as its last step that can fail, and then either
- *     counter_commit_cancel     or, having appended one record that holds `record`,
- *     counter_commit_apply
- *
- * All three accept a commit of no changes, which costs nothing.
- *
- * Locking: the counters stay behind spinlocks from a prepare that succeeds until the apply or
- *          cancel, so do nothing in between but append. */
+ * Locking: the counters stay behind spinlocks from a prepare that succeeds until the apply, so do
+ *          nothing in between but append. */
 #pragma once
 
 #include "core/base/buffer.h"
@@ -43,7 +39,7 @@ struct counter_commit {
     struct counter_change *changes; /* Each for a different name. */
     size_t count;
     uint64_t stamp; /* Unless it is 0, what counters_stamp must still be. */
-    /* From prepare until apply or cancel: the new states, for counters_replay. Empty if none. */
+    /* From prepare until apply: the new states, for counters_replay. Empty if none. */
     struct buffer record;
     uint64_t lanes; /* Those that a record with these states must name. */
 
@@ -51,10 +47,9 @@ struct counter_commit {
     uint32_t locked;
 };
 
-/* STATUS_EXISTS if a check fails; else STATUS_OK, STATUS_NO_MEMORY or a refusal. Only
- * STATUS_OK leaves anything to cancel. It does not ask commons_admit. */
+/* STATUS_EXISTS if a check fails; else STATUS_OK, STATUS_NO_MEMORY or a refusal. After any
+ * but STATUS_OK nothing has changed. It does not ask commons_admit. */
 enum status counter_commit_prepare(struct counter_commit *commit, struct counters *counters,
                                    struct caller *caller);
 /* `position` is the record's, or 0 with no journal. */
 void counter_commit_apply(struct counter_commit *commit, uint64_t position);
-void counter_commit_cancel(struct counter_commit *commit);

@@ -284,10 +284,8 @@ Test(counters, a_commit_that_fails_leaves_nothing)
     };
     struct counter_commit commit = {.changes = changes, .count = COUNT_OF(changes)};
     cr_assert_eq(counter_commit_prepare(&commit, counters, &first), STATUS_EXISTS);
-    add(&first, "read", 1);
-    cr_assert_eq(counter_commit_prepare(&commit, counters, &first), STATUS_OK);
-    counter_commit_cancel(&commit);
     cr_assert_eq(counters_stats(counters).count, 1);
+    add(&first, "read", 1);
     cr_assert_eq(counter_commit_prepare(&commit, counters, &first), STATUS_OK);
     counter_commit_apply(&commit, 99);
     cr_assert_eq(total_of(&second, "new"), 5);
