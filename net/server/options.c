@@ -54,6 +54,21 @@ static bool parse_number(struct slice text, unsigned min, unsigned max, unsigned
     return true;
 }
 
+static const char *skip_tls_prefix(const char *text, struct endpoint *endpoint)
+{
+    static const char *const prefixes[] = {
+        [ENDPOINT_TLS_NONE] = "notls:",
+        [ENDPOINT_TLS_BASIC] = "btls:",
+        [ENDPOINT_TLS_MUTUAL] = "mtls:",
+    };
+    for (unsigned tls = ENDPOINT_TLS_NONE; tls < COUNT_OF(prefixes); tls++) {
+        if (strncmp(text, prefixes[tls], strlen(prefixes[tls])) != 0) continue;
+        endpoint->tls = tls;
+        return text + strlen(prefixes[tls]);
+    }
+    return text;
+}
+
 /* host, host:port, an IPv6 address, or one in brackets with or without a port. */
 static bool parse_endpoint(const char *text, struct endpoint *endpoint)
 {
@@ -145,20 +160,12 @@ static bool read_size(struct reading *reading, const struct setting *setting, ch
 
 static bool read_endpoints(struct reading *reading, const struct setting *setting, char *value)
 {
-    static const char *const prefixes[] = {
-        [ENDPOINT_TLS_NONE] = "notls:",
-        [ENDPOINT_TLS_BASIC] = "btls:",
-        [ENDPOINT_TLS_MUTUAL] = "mtls:",
-    };
     struct options *options = reading->options;
     for (const char *text; (text = strsep(&value, ",;"));) {
         if (options->endpoint_count == ENDPOINTS_MAX)
             return log_failure("-l takes at most %d addresses", ENDPOINTS_MAX);
         struct endpoint *endpoint = &options->endpoints[options->endpoint_count++];
-        for (unsigned tls = ENDPOINT_TLS_NONE; tls < COUNT_OF(prefixes); tls++)
-            if (!strncmp(text, prefixes[tls], strlen(prefixes[tls]))) endpoint->tls = tls;
-        size_t skipped = endpoint->tls ? strlen(prefixes[endpoint->tls]) : 0;
-        if (!parse_endpoint(text + skipped, endpoint))
+        if (!parse_endpoint(skip_tls_prefix(text, endpoint), endpoint))
             return bad_value(setting, text, "host, host:port or [address]:port");
     }
     return true;
@@ -168,8 +175,9 @@ static bool read_http(struct reading *reading, const struct setting *setting, ch
 {
     struct endpoint *http = &reading->options->http;
     *http = (struct endpoint){.host = "127.0.0.1"};
-    return parse_number(slice_from_string(value), 1, PORT_MAX, &http->port) ||
-           (parse_endpoint(value, http) && http->port) ||
+    const char *text = skip_tls_prefix(value, http);
+    return parse_number(slice_from_string(text), 1, PORT_MAX, &http->port) ||
+           (parse_endpoint(text, http) && http->port) ||
            bad_value(setting, value, setting->argument);
 }
 
@@ -246,7 +254,7 @@ static const struct setting settings[] = {
     {'Y', "auth-file", "FILE", "require a login; lines of user:password", TEXT(passwords_path)},
     {'Z', "enable-ssl", NULL, "serve TLS; needs -o ssl_chain_cert", FLAG(tls_enabled)},
     {'F', "disable-flush-all", NULL, "refuse flush_all", FLAG(flush_disabled)},
-    {'X', "disable-dumping", NULL, "refuse commands that list keys", FLAG(dump_disabled)},
+    {'X', "disable-dumping", NULL, "refuse to list cache keys, and backup", FLAG(dump_disabled)},
     {'A', "enable-shutdown", NULL, "allow the shutdown command", FLAG(shutdown_enabled)},
     {'d', "daemon", NULL, "go to the background once ready", FLAG(daemon)},
     {'u', "user", "NAME", "when started by root, run as this user", TEXT(user)},
@@ -388,10 +396,11 @@ static bool read_arguments(struct reading *reading, int argc, char **argv)
 static bool check_tls(const struct options *options)
 {
     bool verifies = options->tls_verify != TLS_VERIFY_NONE, wanted = options->tls.chain_path;
-    for (size_t i = 0; i < options->endpoint_count; i++) {
-        verifies |= options->endpoints[i].tls == ENDPOINT_TLS_MUTUAL;
-        wanted |= options->endpoints[i].tls == ENDPOINT_TLS_BASIC;
-    }
+    unsigned prefixes = 1U << options->http.tls;
+    for (size_t i = 0; i < options->endpoint_count; i++)
+        prefixes |= 1U << options->endpoints[i].tls;
+    if (prefixes & 1U << ENDPOINT_TLS_MUTUAL) verifies = true;
+    if (prefixes & 1U << ENDPOINT_TLS_BASIC) wanted = true;
     if (!options->tls_enabled)
         return !(wanted || verifies) || log_failure("TLS is set up but not turned on; add -Z");
     if (!options->tls.chain_path) return log_failure("-Z needs -o ssl_chain_cert=FILE");

@@ -106,6 +106,11 @@ def test_what_it_cannot_do_is_an_error_that_names_the_cause(unstarted, flags, ca
     assert cause in refused.stderr
 
 
+@pytest.mark.parametrize("prefix", ["btls", "mtls"])
+def test_a_console_that_asks_for_tls_never_starts_without(unstarted, prefix):
+    assert "add -Z" in run(unstarted.command("--http", f"{prefix}:{free_port()}")).stderr
+
+
 def test_tuning_options_are_accepted_with_one_line(start_server):
     tuning = "-f 1.1 -n 64 -L -R 40 -U 0 -B ascii -o modern,hashpower=20,no_lru_crawler"
     server = start_server(*tuning.split())
