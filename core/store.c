@@ -138,8 +138,9 @@ enum status store_run(struct caller *caller, struct transaction *transaction,
     if (keyspace == KEYSPACE_ITEM)
         return cache_run(caller->store->cache, caller, operation, receiver);
 
+    size_t pinned = caller->commons->memory_pinned;
     enum status status = run_in_namespace(caller, transaction, operation, receiver);
-    if (!only_reads) cache_trim(caller->store->cache, caller);
+    if (caller->commons->memory_pinned > pinned) cache_trim(caller->store->cache, caller);
     return status;
 }
 
