@@ -5,6 +5,7 @@
 
 #include <stdatomic.h>
 
+#include "core/base/memory.h"
 #include "core/base/spinlock.h"
 #include "core/caller.h"
 #include "core/journal.h"
@@ -19,7 +20,8 @@ struct commons {
     const char *_Atomic large_changer; /* Stands for the thread that may make large changes. */
 
     /* Written often, so kept off the line above. Owners add to these in batches. */
-    _Alignas(64) atomic_size_t memory_pinned; /* Entities, indexes, counters, transactions. */
+    _Alignas(CACHE_LINE_SIZE)
+        atomic_size_t memory_pinned; /* Entities, indexes, counters, transactions. */
     atomic_size_t memory_items;
 
     struct spinlock clock_lock;

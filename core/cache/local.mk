@@ -7,7 +7,7 @@ libcore_a_SOURCES += \
 	core/cache/queue.c core/cache/queue.h \
 	core/cache/reclaim.c core/cache/reclaim.h \
 	core/cache/records.c core/cache/records.h \
-	core/cache/restore.c \
+	core/cache/replay.c \
 	core/cache/verbs.c
 
 if HAVE_CRITERION

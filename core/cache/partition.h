@@ -63,14 +63,14 @@ struct cache {
 };
 
 /* Whose cache it is and when: all that expiry and eviction need of a caller. */
-struct moment {
+struct reclaimer {
     struct commons *commons;
     uint32_t now;
 };
 
-static inline struct moment moment_of(const struct caller *caller)
+static inline struct reclaimer reclaimer_of(const struct caller *caller)
 {
-    return (struct moment){caller->commons, caller->now};
+    return (struct reclaimer){caller->commons, caller->now};
 }
 
 /* What a write gives an item. The value is in two parts, which may lie in the item it replaces. */

@@ -21,10 +21,10 @@ static size_t load(const atomic_size_t *size)
     return atomic_load_explicit(size, memory_order_relaxed);
 }
 
-void reclaim_expired_item(struct partition *partition, struct moment moment, uint64_t hash,
+void reclaim_expired_item(struct partition *partition, struct reclaimer reclaimer, uint64_t hash,
                           struct item *item)
 {
-    uint64_t position = commons_record_clock(moment.commons, moment.now);
+    uint64_t position = commons_record_clock(reclaimer.commons, reclaimer.now);
     uint64_t *noted = partition_position(partition, hash);
     if (position > *noted) *noted = position;
     partition->stats.expired++;
@@ -49,9 +49,9 @@ static void sweep_item(void *context, void *entry)
         sweep->partition->expires_soonest_swept = item->expires;
 }
 
-size_t reclaim_sweep(struct partition *partition, struct moment moment)
+size_t reclaim_sweep(struct partition *partition, struct reclaimer reclaimer)
 {
-    struct sweep sweep = {.partition = partition, .now = moment.now};
+    struct sweep sweep = {.partition = partition, .now = reclaimer.now};
     if (!partition->sweep_cursor) partition->expires_soonest_swept = NOTHING_EXPIRES;
     partition->sweep_cursor =
         table_scan(&partition->table, partition->sweep_cursor, sweep_item, &sweep);
@@ -59,29 +59,29 @@ size_t reclaim_sweep(struct partition *partition, struct moment moment)
 
     for (size_t i = 0; i < sweep.count; i++) {
         uint64_t hash = hash_bytes(item_key(sweep.expired[i]), partition->table.seed);
-        reclaim_expired_item(partition, moment, hash, sweep.expired[i]);
+        reclaim_expired_item(partition, reclaimer, hash, sweep.expired[i]);
     }
     return sweep.count;
 }
 
-static void evict(struct partition *partition, struct moment moment, uint64_t hash,
+static void evict(struct partition *partition, struct reclaimer reclaimer, uint64_t hash,
                   struct item *item)
 {
-    item_record_change(moment.commons, RECORD_ITEM_DELETE, partition, hash, item);
+    item_record_change(reclaimer.commons, RECORD_ITEM_DELETE, partition, hash, item);
     partition->stats.evicted++;
     partition->stats.evicted_unfetched += !item->fetched;
     partition->stats.evicted_expiring += item->expires != EXPIRES_NEVER;
-    partition->stats.evicted_idle_seconds = item_idle_seconds(item, moment.now);
+    partition->stats.evicted_idle_seconds = item_idle_seconds(item, reclaimer.now);
     partition_remove(partition, hash, item);
 }
 
 /* Takes one live item out of its place. False if there is no memory to move it to. */
-static bool vacate_item(struct partition *partition, struct moment moment, uint64_t hash,
+static bool vacate_item(struct partition *partition, struct reclaimer reclaimer, uint64_t hash,
                         struct item *item, bool evicting)
 {
     struct queue *queue = item_segment(item)->queue;
-    if (has_expired(item->expires, moment.now)) {
-        reclaim_expired_item(partition, moment, hash, item);
+    if (has_expired(item->expires, reclaimer.now)) {
+        reclaim_expired_item(partition, reclaimer, hash, item);
         return true;
     }
     if (!evicting) return partition_move(partition, hash, item, queue);
@@ -91,14 +91,14 @@ static bool vacate_item(struct partition *partition, struct moment moment, uint6
         if (partition_move(partition, hash, item, &partition->main)) return true;
     }
     if (queue == &partition->probation) ghosts_add(&partition->ghosts, hash);
-    evict(partition, moment, hash, item);
+    evict(partition, reclaimer, hash, item);
     return true;
 }
 
 /* Empties a sealed segment, which is freed with its last item. Returns the bytes it went through.
  */
-static size_t vacate(struct partition *partition, struct moment moment, struct segment *segment,
-                     bool evicting)
+static size_t vacate(struct partition *partition, struct reclaimer reclaimer,
+                     struct segment *segment, bool evicting)
 {
     size_t used = segment->used;
     for (size_t offset = 0, live = segment->live; live;) {
@@ -115,28 +115,28 @@ static size_t vacate(struct partition *partition, struct moment moment, struct s
             table_prefetch_bucket(&partition->table, hashes[count++]);
         }
         for (size_t i = 0; i < count; i++)
-            if (!vacate_item(partition, moment, hashes[i], items[i], evicting)) return 0;
+            if (!vacate_item(partition, reclaimer, hashes[i], items[i], evicting)) return 0;
     }
     return used;
 }
 
 /* Repacks a segment if garbage is over one part in `share`. Returns the bytes it went through. */
-static size_t compact(struct partition *partition, struct moment moment, size_t share)
+static size_t compact(struct partition *partition, struct reclaimer reclaimer, size_t share)
 {
     struct queue *probation = &partition->probation, *main = &partition->main;
     size_t garbage = probation->garbage + main->garbage;
     if (garbage < main->segment_size || garbage * share <= probation->memory + main->memory)
         return 0;
     struct queue *queue = probation->garbage > main->garbage ? probation : main;
-    return vacate(partition, moment, queue_find_sparse(queue), false);
+    return vacate(partition, reclaimer, queue_find_sparse(queue), false);
 }
 
-bool reclaim_excess_garbage(struct partition *partition, struct moment moment)
+bool reclaim_excess_garbage(struct partition *partition, struct reclaimer reclaimer)
 {
-    return compact(partition, moment, GARBAGE_SHARE_ROOMY) > 0;
+    return compact(partition, reclaimer, GARBAGE_SHARE_ROOMY) > 0;
 }
 
-static size_t evict_oldest(struct partition *partition, struct moment moment)
+static size_t evict_oldest(struct partition *partition, struct reclaimer reclaimer)
 {
     struct queue *probation = &partition->probation, *main = &partition->main;
     if (!probation->sealed && !main->sealed) queue_seal(probation);
@@ -148,7 +148,7 @@ static size_t evict_oldest(struct partition *partition, struct moment moment)
     struct segment *oldest = crowded || !main->sealed ? probation->sealed : main->sealed;
     if (!oldest) return 0;
     ghosts_fit(&partition->ghosts, partition->table.count);
-    return vacate(partition, moment, oldest, true);
+    return vacate(partition, reclaimer, oldest, true);
 }
 
 static size_t free_discarded(struct partition *partition)
@@ -160,14 +160,14 @@ static size_t free_discarded(struct partition *partition)
 }
 
 /* The cheapest way first. Returns the bytes it went through, or 0 if nothing could be done. */
-static size_t reclaim_step(struct partition *partition, struct moment moment,
+static size_t reclaim_step(struct partition *partition, struct reclaimer reclaimer,
                            struct reclaim_goal goal)
 {
     if (partition->discarded.sealed) return free_discarded(partition);
-    if (partition->expires_soonest <= moment.now) reclaim_sweep(partition, moment);
+    if (partition->expires_soonest <= reclaimer.now) reclaim_sweep(partition, reclaimer);
     size_t share = goal.thorough ? GARBAGE_SHARE_THOROUGH : GARBAGE_SHARE_FULL;
-    size_t done = compact(partition, moment, share);
-    return done || !goal.evicts ? done : evict_oldest(partition, moment);
+    size_t done = compact(partition, reclaimer, share);
+    return done || !goal.evicts ? done : evict_oldest(partition, reclaimer);
 }
 
 /* Of the next few partitions, the one that holds most, with garbage counted twice. */
@@ -217,7 +217,7 @@ static bool goal_met(const struct cache *cache, struct reclaim_goal goal)
     return data_size(cache->commons) + goal.wanted <= goal.limit;
 }
 
-bool reclaim_toward(struct cache *cache, struct moment moment, struct reclaim_goal goal)
+bool reclaim_toward(struct cache *cache, struct reclaimer reclaimer, struct reclaim_goal goal)
 {
     size_t done = 0;
     unsigned fruitless = 0;
@@ -228,7 +228,7 @@ bool reclaim_toward(struct cache *cache, struct moment moment, struct reclaim_go
                 ? choose_victim(cache)
                 : &cache->partitions[cache->next_victim++ % cache->partition_count];
         spinlock_lock(&victim->lock);
-        size_t step = reclaim_step(victim, moment, goal);
+        size_t step = reclaim_step(victim, reclaimer, goal);
         partition_account(victim, cache->commons);
         spinlock_unlock(&victim->lock);
         done += step;
@@ -240,7 +240,7 @@ bool reclaim_toward(struct cache *cache, struct moment moment, struct reclaim_go
     return !goal_met(cache, goal) && fruitless < cache->partition_count;
 }
 
-bool reclaim_room(struct cache *cache, struct moment moment, size_t wanted)
+bool reclaim_room(struct cache *cache, struct reclaimer reclaimer, size_t wanted)
 {
     const struct commons *commons = cache->commons;
     if (data_size(commons) > load(&cache->audit_at)) audit_process(cache);
@@ -249,7 +249,7 @@ bool reclaim_room(struct cache *cache, struct moment moment, size_t wanted)
                                 .wanted = wanted,
                                 .evicts = commons->evicts,
                                 .thorough = !commons->evicts};
-    return !goal_met(cache, goal) && reclaim_toward(cache, moment, goal);
+    return !goal_met(cache, goal) && reclaim_toward(cache, reclaimer, goal);
 }
 
 bool reclaim_admits(const struct cache *cache, size_t size, size_t growth)
@@ -269,25 +269,25 @@ bool reclaim_admits(const struct cache *cache, size_t size, size_t growth)
 
 void cache_trim(struct cache *cache, struct caller *caller)
 {
-    reclaim_room(cache, moment_of(caller), 0);
+    reclaim_room(cache, reclaimer_of(caller), 0);
 }
 
 /* Returns roughly the bytes it went through, and sets `*fruitful` if that paid. */
-static size_t maintain_step(struct partition *partition, struct moment moment, bool *fruitful)
+static size_t maintain_step(struct partition *partition, struct reclaimer reclaimer, bool *fruitful)
 {
     enum { SWEEP_BYTES = 32 * 1024, EXPIRED_MIN = TABLE_SCAN_ENTRIES_MAX / 16 };
     size_t done = free_discarded(partition) / 16; /* Freeing touches none of the bytes. */
-    if (!done) done = compact(partition, moment, GARBAGE_SHARE_ROOMY);
+    if (!done) done = compact(partition, reclaimer, GARBAGE_SHARE_ROOMY);
     *fruitful |= done > 0;
-    if (done || partition->expires_soonest > moment.now) return done;
-    *fruitful |= reclaim_sweep(partition, moment) >= EXPIRED_MIN || !partition->sweep_cursor;
+    if (done || partition->expires_soonest > reclaimer.now) return done;
+    *fruitful |= reclaim_sweep(partition, reclaimer) >= EXPIRED_MIN || !partition->sweep_cursor;
     return SWEEP_BYTES;
 }
 
 bool cache_maintain(struct cache *cache, struct caller *caller)
 {
     cache_flush_if_due(cache, caller);
-    if (reclaim_room(cache, moment_of(caller), 0)) return true;
+    if (reclaim_room(cache, reclaimer_of(caller), 0)) return true;
 
     bool fruitful = false;
     size_t done = 0;
@@ -296,7 +296,7 @@ bool cache_maintain(struct cache *cache, struct caller *caller)
         struct partition *partition =
             &cache->partitions[cache->next_maintained++ % cache->partition_count];
         spinlock_lock(&partition->lock);
-        size_t step = maintain_step(partition, moment_of(caller), &fruitful);
+        size_t step = maintain_step(partition, reclaimer_of(caller), &fruitful);
         partition_account(partition, cache->commons);
         spinlock_unlock(&partition->lock);
         idle = step ? 0 : idle + 1;

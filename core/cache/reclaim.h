@@ -11,12 +11,12 @@
 /* Hold the partition's lock for these, and call partition_account afterwards. */
 
 /* Removes an item that has expired. */
-void reclaim_expired_item(struct partition *partition, struct moment moment, uint64_t hash,
+void reclaim_expired_item(struct partition *partition, struct reclaimer reclaimer, uint64_t hash,
                           struct item *item);
 /* Removes the expired items of the next part of the table and returns how many there were. */
-size_t reclaim_sweep(struct partition *partition, struct moment moment);
+size_t reclaim_sweep(struct partition *partition, struct reclaimer reclaimer);
 /* Repacks a segment, if garbage is over a quarter of the partition. May move any item. */
-bool reclaim_excess_garbage(struct partition *partition, struct moment moment);
+bool reclaim_excess_garbage(struct partition *partition, struct reclaimer reclaimer);
 
 /* Hold no lock for these. */
 
@@ -28,8 +28,8 @@ struct reclaim_goal {
 };
 
 /* Does a millisecond or so of work towards the goal. True if more would help. */
-bool reclaim_toward(struct cache *cache, struct moment moment, struct reclaim_goal goal);
+bool reclaim_toward(struct cache *cache, struct reclaimer reclaimer, struct reclaim_goal goal);
 /* The same for the configured limit. Three loads when there is room. */
-bool reclaim_room(struct cache *cache, struct moment moment, size_t wanted);
+bool reclaim_room(struct cache *cache, struct reclaimer reclaimer, size_t wanted);
 /* Whether items may grow by `growth` bytes, to hold one of `size`. */
 bool reclaim_admits(const struct cache *cache, size_t size, size_t growth);

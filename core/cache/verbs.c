@@ -241,7 +241,7 @@ enum status cache_run(struct cache *cache, struct caller *caller, const struct o
         enum status status = commons_admit(cache->commons, size);
         if (status != STATUS_OK) return status;
         /* Before the write, so that it never evicts its own item. */
-        reclaim_room(cache, moment_of(caller), size);
+        reclaim_room(cache, reclaimer_of(caller), size);
     }
 
     struct partition *partition = cache_partition(cache, address->hash);
@@ -250,14 +250,14 @@ enum status cache_run(struct cache *cache, struct caller *caller, const struct o
     bool expired = item && has_expired(item->expires, caller->now);
     if (expired) {
         partition->stats.expired_on_request++;
-        reclaim_expired_item(partition, moment_of(caller), address->hash, item);
+        reclaim_expired_item(partition, reclaimer_of(caller), address->hash, item);
     }
 
     struct visit visit = {cache, partition, caller, operation, receiver, expired ? NULL : item};
     enum status status = run_verb(&visit);
     caller_depend(caller, *partition_position(partition, address->hash));
     if (expired || visit.item != item) {
-        reclaim_excess_garbage(partition, moment_of(caller));
+        reclaim_excess_garbage(partition, reclaimer_of(caller));
         partition_account(partition, cache->commons);
     }
     spinlock_unlock(&partition->lock);

@@ -1,17 +1,11 @@
 #include "net/io/quota.h"
 
-#include <time.h>
 #include <utlist.h>
+
+#include "core/base/clock.h"
 
 /* A whole request usually waits for the disk, and then letting in more would only pile them up. */
 enum { FILLED_PATIENCE_MS = 2000 };
-
-static int64_t now_ms(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-    return time.tv_sec * 1000 + time.tv_nsec / 1000000;
-}
 
 static bool has_room(const struct quota *quota)
 {
@@ -21,7 +15,7 @@ static bool has_room(const struct quota *quota)
 static void grant(struct quota *quota, struct claim *claim)
 {
     claim->state = CLAIM_GRANTED;
-    claim->granted_ms = now_ms();
+    claim->granted_ms = monotonic_ms();
     quota->used += claim->size;
     DL_APPEND(quota->granted, claim);
 }
@@ -48,10 +42,10 @@ void quota_release(struct quota *quota, struct claim *claim)
 
 static void write_off_overdue(struct quota *quota)
 {
-    int64_t now = now_ms();
+    uint64_t now = monotonic_ms();
     struct claim *claim, *next;
     DL_FOREACH_SAFE (quota->granted, claim, next) {
-        int64_t age = now - claim->granted_ms;
+        uint64_t age = now - claim->granted_ms;
         if (age < QUOTA_PATIENCE_MS) break;
         if (claim->filled && age < FILLED_PATIENCE_MS) continue;
         quota_release(quota, claim);

@@ -12,7 +12,7 @@ struct claim {
     enum { CLAIM_NONE, CLAIM_WAITING, CLAIM_GRANTED, CLAIM_OVERDUE } state;
     bool filled; /* The request has arrived whole. Set by the stream. */
     size_t size;
-    int64_t granted_ms;
+    uint64_t granted_ms;
     struct claim *prev, *next;
 };
 

@@ -4,8 +4,8 @@
 
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 
+#include "core/base/clock.h"
 #include "core/base/memory.h"
 #include "net/protocol/answer.h"
 #include "net/protocol/commands.h"
@@ -23,7 +23,7 @@ enum {
 struct run {
     struct session *session;
     struct slice *input;
-    int64_t deadline; /* 0 until the clock is first read. */
+    uint64_t deadline; /* 0 until the clock is first read. */
     enum session_state state;
 };
 
@@ -140,9 +140,7 @@ static bool stop(struct run *run, enum session_state state)
 static bool has_time(struct run *run)
 {
     if (!run->input->size) return true;
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    int64_t now = time.tv_sec * INT64_C(1000000000) + time.tv_nsec;
+    uint64_t now = monotonic_ns();
     if (!run->deadline) run->deadline = now + RUN_NANOSECONDS_MAX;
     return now < run->deadline || stop(run, SESSION_WORKING);
 }

@@ -63,7 +63,7 @@ struct desk {
     struct session *transacting; /* The sessions that have a transaction. */
     struct buffer spare_product; /* Saves most jobs an allocation. */
     struct memory_usage usage;   /* For stats. */
-    int64_t usage_at;
+    uint64_t usage_at;
     size_t awaited_count; /* From session_prefetch, to be loaded together. */
     struct address awaited[LOOKAHEAD_MAX];
     struct lookahead lookahead[LOOKAHEAD_MAX];

@@ -1,7 +1,7 @@
 /* The stats command. There are no slab classes, so tools see all items in class 1. */
-#include <time.h>
 #include <utlist.h>
 
+#include "core/base/clock.h"
 #include "core/base/memory.h"
 #include "core/cache/cache.h"
 #include "core/entity/catalog.h"
@@ -131,9 +131,7 @@ static void put_cache(struct stat_sink *sink, struct cache_stats items)
 /* Asking the allocator takes each of its locks, so an answer serves for a hundredth of a second. */
 static struct memory_usage recent_memory_usage(struct desk *desk)
 {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    int64_t hundredth = time.tv_sec * INT64_C(100) + time.tv_nsec / 10000000;
+    uint64_t hundredth = monotonic_ms() / 10;
     if (desk->usage_at != hundredth) desk->usage = memory_usage();
     desk->usage_at = hundredth;
     return desk->usage;

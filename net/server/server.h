@@ -27,7 +27,7 @@ struct server {
     unsigned worker_count;
 
     /* Off the lines above, which workers read every turn. */
-    _Alignas(64) atomic_uint next_worker;
+    _Alignas(CACHE_LINE_SIZE) atomic_uint next_worker;
     atomic_bool accepting;
     struct meters meters;          /* The main thread's. */
     struct meters meters_at_reset; /* The sum over all threads at the last "stats reset". */

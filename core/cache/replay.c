@@ -67,18 +67,18 @@ static enum status apply(struct cache *cache, const struct item_record *record, 
         partition_remove(partition, hash, item);
     }
     /* A later record may yet lift a time to live, so no time has passed. */
-    reclaim_excess_garbage(partition, (struct moment){cache->commons, 0});
+    reclaim_excess_garbage(partition, (struct reclaimer){cache->commons, 0});
     partition_account(partition, cache->commons);
     return STATUS_OK;
 }
 
-static void sweep_all(struct cache *cache, struct moment moment)
+static void sweep_all(struct cache *cache, struct reclaimer reclaimer)
 {
     for (unsigned i = 0; i < cache->partition_count; i++) {
         struct partition *partition = &cache->partitions[i];
-        if (partition->expires_soonest > moment.now) continue;
+        if (partition->expires_soonest > reclaimer.now) continue;
         partition->sweep_cursor = 0;
-        do reclaim_sweep(partition, moment);
+        do reclaim_sweep(partition, reclaimer);
         while (partition->sweep_cursor);
         partition_account(partition, cache->commons);
     }
@@ -95,7 +95,7 @@ static void make_room(struct cache *cache, size_t added)
     cache->replay.bytes_since_sweep += added;
     if (commons->memory_pinned + commons->memory_items <= goal.limit) return;
 
-    struct moment then = {commons, commons->clock_recorded};
+    struct reclaimer then = {commons, commons->clock_recorded};
     if (cache->replay.bytes_since_sweep > slack / 2) {
         sweep_all(cache, then);
         cache->replay.bytes_since_sweep = 0;
