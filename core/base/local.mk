@@ -7,7 +7,10 @@ libcore_a_SOURCES += \
 	core/base/memory.c core/base/memory.h \
 	core/base/prefetch.h \
 	core/base/skiplist.c core/base/skiplist.h \
+	core/base/skiplist_cursor.c \
 	core/base/skiplist_node.c core/base/skiplist_node.h \
+	core/base/skiplist_path.h \
+	core/base/skiplist_search.h \
 	core/base/slice.h \
 	core/base/spinlock.h \
 	core/base/table.c core/base/table.h \

@@ -4,135 +4,50 @@
 #include "core/base/skiplist.h"
 
 #include <assert.h>
-#include <endian.h>
 #include <errno.h>
 
 #include "core/base/memory.h"
-#include "core/base/prefetch.h"
-#include "core/base/skiplist_node.h"
+#include "core/base/skiplist_path.h"
 
 enum {
-    LEVELS_MAX = 24,      /* Each takes at least eight times the inserts of the one below. */
     CELL_SIZE_USUAL = 48, /* A node is full when one of these would take it past NODE_SIZE. */
-    PREFETCH_WAYS = 16,
     FREE_SLICE_CELLS = 32 * 1024,
 };
 
-struct skiplist {
-    struct skiplist_node *top; /* NULL when empty. No node is ever empty. */
-    size_t count;
-    size_t memory;
-};
-
-/* A search on its way down. All rows still in question lie between two that it has compared, so it
- * need not look again at the bytes that both share with its own. */
-struct search {
-    struct slice row;
-    size_t shared_below, shared_above;
-    bool found;
-};
-
-/* The node and slot that a search took on each level. */
-struct path {
-    struct skiplist_node *nodes[LEVELS_MAX];
-    unsigned slots[LEVELS_MAX];
-    unsigned top;
-};
-
-static uint64_t word_at(const char *bytes)
+void skiplist_approach(struct skiplist_target *targets, size_t count)
 {
-    uint64_t word;
-    memcpy(&word, bytes, sizeof word);
-    return le64toh(word);
-}
-
-/* How many leading bytes two rows share, given that they share `known`. */
-static inline size_t shared_size(struct slice a, struct slice b, size_t known)
-{
-    const size_t word = sizeof(uint64_t), size = a.size < b.size ? a.size : b.size;
-    if (size < word) {
-        while (known < size && a.data[known] == b.data[known]) known++;
-        return known;
+    assert(count <= SKIPLIST_TARGETS_MAX);
+    struct search searches[SKIPLIST_TARGETS_MAX];
+    unsigned top = 0;
+    for (size_t i = 0; i < count; i++) {
+        searches[i] = search_for(targets[i].row);
+        start_path(targets[i].list, &targets[i].path);
+        top = MAX(top, targets[i].path.top);
     }
-    for (; known < size; known += word) {
-        size_t at = known < size - word ? known : size - word;
-        uint64_t difference = word_at(a.data + at) ^ word_at(b.data + at);
-        if (difference) return at + (size_t)__builtin_ctzll(difference) / 8;
-    }
-    return size;
+    for (unsigned level = top; level > 0; level--)
+        for (size_t i = 0; i < count; i++)
+            if (level <= targets[i].path.top) step_down(&searches[i], &targets[i].path, level);
 }
 
-/* The first slot from `low` on whose row is at or after the search's. */
-static unsigned search_node(struct search *search, const struct skiplist_node *node, unsigned low)
-{
-    const struct slice wanted = search->row;
-    size_t below = search->shared_below, above = search->shared_above;
-    bool found = false;
-    for (unsigned high = node->count; low < high;) {
-        unsigned middle = (low + high) / 2;
-        struct slice row = node_row(node, middle);
-        size_t shared = shared_size(wanted, row, below < above ? below : above);
-        if (shared == row.size ||
-            (shared < wanted.size && (uint8_t)row.data[shared] < (uint8_t)wanted.data[shared])) {
-            found = shared == wanted.size;
-            below = shared;
-            low = middle + 1;
-        } else {
-            above = shared;
-            high = middle;
-        }
-    }
-    *search = (struct search){wanted, below, above, found};
-    return low - found;
-}
-
-/* The slot of the link behind which the search's row belongs. */
-static unsigned search_links(struct search *search, const struct skiplist_node *node)
-{
-    unsigned slot = search_node(search, node, 1);
-    return search->found ? slot : slot - 1;
-}
-
-static struct skiplist_node *follow(const struct skiplist_node *node, unsigned slot)
-{
-    struct skiplist_node *next = node_link(node, slot)->node;
-#pragma GCC unroll 16
-    for (size_t offset = 0; offset < NODE_SIZE; offset += CACHE_LINE_SIZE)
-        prefetch((const char *)next + offset);
-    return next;
-}
-
-static size_t rows_before(const struct skiplist_node *node, unsigned slot)
-{
-    if (!node->level) return slot;
-    size_t rows = 0;
-    for (unsigned i = 0; i < slot; i++) rows += node_link(node, i)->rows;
-    return rows;
-}
-
-/* Whether the row is there. The list must not be empty. */
-static bool descend(const struct skiplist *list, struct slice row, struct path *path)
-{
-    struct search search = {.row = row};
-    struct skiplist_node *node = list->top;
-    path->top = node->level;
-    for (unsigned level = path->top; level > 0; level--) {
-        path->nodes[level] = node;
-        path->slots[level] = search_links(&search, node);
-        node = follow(node, path->slots[level]);
-    }
-    path->nodes[0] = node;
-    path->slots[0] = search_node(&search, node, 0);
-    return search.found;
-}
-
-static struct link *link_to(const struct path *path, unsigned level)
+static struct link *link_to(const struct skiplist_path *path, unsigned level)
 {
     return node_link(path->nodes[level + 1], path->slots[level + 1]);
 }
 
+/* Completes the path, and says whether the row is there. The list must not be empty. */
+static bool arrive(struct skiplist_target *target)
+{
+    struct skiplist_path *path = &target->path;
+    struct search search = search_for(target->row);
+    if (path->shape != target->list->shape) descend(target->list, &search, path);
+    /* A node of rows moves as it grows, with no change of shape. */
+    path->nodes[0] = path->top ? link_to(path, 0)->node : target->list->top;
+    path->slots[0] = search_rows(&search, path->nodes[0], 0);
+    return search.found;
+}
+
 /* Puts `node` in the place of the path's node on its level. */
-static void relink(struct skiplist *list, struct path *path, struct skiplist_node *node)
+static void relink(struct skiplist *list, struct skiplist_path *path, struct skiplist_node *node)
 {
     path->nodes[node->level] = node;
     if (node->level == path->top)
@@ -141,7 +56,7 @@ static void relink(struct skiplist *list, struct path *path, struct skiplist_nod
         link_to(path, node->level)->node = node;
 }
 
-static void count_rows(struct skiplist *list, const struct path *path, int change)
+static void count_rows(struct skiplist *list, const struct skiplist_path *path, int change)
 {
     for (unsigned level = 0; level < path->top; level++)
         link_to(path, level)->rows += (size_t)change;
@@ -173,17 +88,18 @@ static bool make_boundary(struct skiplist *list, unsigned level, struct cell *ce
         cells[at] = (struct cell){.link = boundary->link};
         return true;
     }
-    size_t telling = shared_size(cells[at - 1].row, cells[at].row, 0) + 1;
-    return node_cell_init(boundary, slice_head(cells[at].row, telling), &list->memory);
+    struct search first = search_for(cells[at].row);
+    size_t telling = search_shared(&first, cells[at - 1].row, cells[at - 1].row) + 1;
+    return node_cell_init(boundary, slice_head(first.row, telling), &list->memory);
 }
 
 /* Links two halves in the place of the path's node on their level. */
-static bool link_halves(struct skiplist *list, struct path *path, struct link left,
+static bool link_halves(struct skiplist *list, struct skiplist_path *path, struct link left,
                         struct cell right)
 {
     unsigned level = left.node->level, above = level + 1;
     if (level == path->top) {
-        assert(above < LEVELS_MAX);
+        assert(above < SKIPLIST_LEVELS_MAX);
         struct cell halves[] = {{.link = left}, right};
         struct skiplist_node *top = node_new(above, halves, 2, &list->memory);
         if (top) list->top = top;
@@ -198,11 +114,12 @@ static bool link_halves(struct skiplist *list, struct path *path, struct link le
 }
 
 /* Splits the path's node on `level`, whose parent has room. */
-static bool split(struct skiplist *list, struct path *path, unsigned level)
+static bool split(struct skiplist *list, struct skiplist_path *path, unsigned level)
 {
     struct skiplist_node *node = path->nodes[level];
     struct cell cells[NODE_CELLS_MAX], right;
     unpack(node, cells);
+    list->shape++;
     /* Rows that arrive in order will not come back to the left half, so leave it full. */
     unsigned count = node->count, at = path->slots[level] >= count - 1 ? count - 1 : count / 2;
     if (!make_boundary(list, level, cells, at, &right)) return false;
@@ -221,13 +138,14 @@ static bool split(struct skiplist *list, struct path *path, unsigned level)
 }
 
 /* Finds a place with room for the row. Splits change no content, so a failure undoes none. */
-static int make_room(struct skiplist *list, struct slice row, struct path *path)
+static int make_room(struct skiplist_target *target)
 {
-    while (!descend(list, row, path)) {
+    struct skiplist_path *path = &target->path;
+    while (!arrive(target)) {
         if (!is_full(path->nodes[0])) return 0;
         unsigned level = 0;
         while (level < path->top && is_full(path->nodes[level + 1])) level++;
-        if (!split(list, path, level)) return -ENOMEM;
+        if (!split(target->list, path, level)) return -ENOMEM;
     }
     return -EEXIST;
 }
@@ -236,42 +154,100 @@ static int insert_first(struct skiplist *list, struct cell cell)
 {
     list->top = node_new(0, &cell, 1, &list->memory);
     list->count = list->top != NULL;
+    list->shape++;
     return list->top ? 0 : -ENOMEM;
 }
 
-static int insert_another(struct skiplist *list, struct cell cell)
+static int insert_another(struct skiplist_target *target, struct cell cell)
 {
-    struct path path;
-    int err = make_room(list, cell.row, &path);
+    struct skiplist *list = target->list;
+    struct skiplist_path *path = &target->path;
+    int err = make_room(target);
     if (err) return err;
-    struct skiplist_node *node = node_insert(path.nodes[0], path.slots[0], cell, &list->memory);
+    struct skiplist_node *node = node_insert(path->nodes[0], path->slots[0], cell, &list->memory);
     if (!node) return -ENOMEM;
-    relink(list, &path, node);
-    count_rows(list, &path, 1);
+    relink(list, path, node);
+    count_rows(list, path, 1);
     return 0;
 }
 
-int skiplist_insert(struct skiplist *list, struct slice row)
+int skiplist_insert_target(struct skiplist_target *target)
 {
+    struct skiplist *list = target->list;
     struct cell cell;
-    if (!node_cell_init(&cell, row, &list->memory)) return -ENOMEM;
-    int err = list->top ? insert_another(list, cell) : insert_first(list, cell);
+    if (!node_cell_init(&cell, target->row, &list->memory)) return -ENOMEM;
+    int err = list->top ? insert_another(target, cell) : insert_first(list, cell);
     if (err) node_cell_release(cell, &list->memory);
     return err;
 }
 
-static void erase(struct skiplist *list, struct path *path, unsigned level, unsigned slot)
+static void aim(struct skiplist_target *target, struct skiplist *list, struct slice row)
+{
+    target->list = list;
+    target->row = row;
+    skiplist_approach(target, 1);
+}
+
+int skiplist_insert(struct skiplist *list, struct slice row)
+{
+    struct skiplist_target target;
+    aim(&target, list, row);
+    return skiplist_insert_target(&target);
+}
+
+static bool is_at_end(const struct skiplist_path *path)
+{
+    for (unsigned level = 0; level <= path->top; level++)
+        if (path->slots[level] + (level > 0) < path->nodes[level]->count) return false;
+    return true;
+}
+
+/* Fills the last node with the first of `rows`, and returns how many it took. */
+static size_t fill_last(struct skiplist *list, struct skiplist_path *path, const struct slice *rows,
+                        size_t count)
+{
+    struct skiplist_node *node = path->nodes[0];
+    struct cell cells[NODE_CELLS_MAX];
+    unsigned taken = 0, held = node->count;
+    unpack(node, cells);
+    for (size_t size = node_size(node); taken < count && !fills_node(size, held + taken); taken++) {
+        if (rows[taken].size > NODE_ROW_SIZE_MAX) break;
+        cells[held + taken] = (struct cell){.row = rows[taken]};
+        size += sizeof *node->bounds + rows[taken].size;
+    }
+    struct skiplist_node *filled = taken ? node_new(0, cells, held + taken, &list->memory) : NULL;
+    if (!filled) return 0;
+    node_free(node, &list->memory);
+    relink(list, path, filled);
+    count_rows(list, path, (int)taken);
+    return taken;
+}
+
+int skiplist_insert_ascending(struct skiplist *list, const struct slice *rows, size_t count)
+{
+    for (size_t done = 0, taken; done < count; done += taken ? taken : 1) {
+        struct skiplist_target target;
+        aim(&target, list, rows[done]);
+        bool appends = list->top && !make_room(&target) && is_at_end(&target.path);
+        taken = appends ? fill_last(list, &target.path, rows + done, count - done) : 0;
+        if (!taken && skiplist_insert_target(&target) == -ENOMEM) return -ENOMEM;
+    }
+    return 0;
+}
+
+static void erase(struct skiplist *list, struct skiplist_path *path, unsigned level, unsigned slot)
 {
     node_cell_release(node_cell(path->nodes[level], slot), &list->memory);
     relink(list, path, node_erase(path->nodes[level], slot, &list->memory));
 }
 
 /* Frees the path's node on `level`, which is empty, and the link to it. */
-static void drop(struct skiplist *list, struct path *path, unsigned level)
+static void drop(struct skiplist *list, struct skiplist_path *path, unsigned level)
 {
     struct skiplist_node *parent = path->nodes[level + 1];
     unsigned slot = path->slots[level + 1];
     node_free(path->nodes[level], &list->memory);
+    list->shape++;
     /* The first cell has no row, so it stays and takes over the second's link. */
     if (slot == 0 && parent->count > 1) {
         *node_link(parent, 0) = *node_link(parent, 1);
@@ -281,7 +257,7 @@ static void drop(struct skiplist *list, struct path *path, unsigned level)
 }
 
 /* Joins the nodes behind the links at `slot` and before it, if that leaves room to spare. */
-static bool merge(struct skiplist *list, struct path *path, unsigned level, unsigned slot)
+static bool merge(struct skiplist *list, struct skiplist_path *path, unsigned level, unsigned slot)
 {
     struct skiplist_node *parent = path->nodes[level + 1];
     if (slot == 0 || slot == parent->count) return false;
@@ -298,6 +274,7 @@ static bool merge(struct skiplist *list, struct path *path, unsigned level, unsi
     struct skiplist_node *joined = node_new(level, cells, count, &list->memory);
     if (!joined) return false; /* Staying apart is harmless. */
 
+    list->shape++;
     node_free(left->node, &list->memory);
     node_free(right.link.node, &list->memory);
     *left = (struct link){joined, left->rows + right.link.rows};
@@ -307,7 +284,7 @@ static bool merge(struct skiplist *list, struct path *path, unsigned level, unsi
 }
 
 /* Does away with the path's node on `level` if it holds little. True if its parent lost a link. */
-static bool tidy(struct skiplist *list, struct path *path, unsigned level)
+static bool tidy(struct skiplist *list, struct skiplist_path *path, unsigned level)
 {
     const struct skiplist_node *node = path->nodes[level];
     if (!node->count) {
@@ -325,18 +302,27 @@ static void lower_top(struct skiplist *list)
         struct skiplist_node *top = list->top;
         list->top = top->count ? node_link(top, 0)->node : NULL;
         node_free(top, &list->memory);
+        list->shape++;
     }
+}
+
+int skiplist_remove_target(struct skiplist_target *target)
+{
+    struct skiplist *list = target->list;
+    struct skiplist_path *path = &target->path;
+    if (!list->top || !arrive(target)) return -ENOENT;
+    count_rows(list, path, -1);
+    erase(list, path, 0, path->slots[0]);
+    for (unsigned level = 0; level < path->top && tidy(list, path, level);) level++;
+    lower_top(list);
+    return 0;
 }
 
 int skiplist_remove(struct skiplist *list, struct slice row)
 {
-    struct path path;
-    if (!list->top || !descend(list, row, &path)) return -ENOENT;
-    count_rows(list, &path, -1);
-    erase(list, &path, 0, path.slots[0]);
-    for (unsigned level = 0; level < path.top && tidy(list, &path, level);) level++;
-    lower_top(list);
-    return 0;
+    struct skiplist_target target;
+    aim(&target, list, row);
+    return skiplist_remove_target(&target);
 }
 
 struct skiplist *skiplist_new(void)
@@ -384,92 +370,4 @@ size_t skiplist_count(const struct skiplist *list)
 size_t skiplist_memory(const struct skiplist *list)
 {
     return list->memory;
-}
-
-static void prefetch_together(const struct skiplist_target *targets, size_t count)
-{
-    struct search searches[PREFETCH_WAYS];
-    const struct skiplist_node *nodes[PREFETCH_WAYS];
-    for (size_t i = 0; i < count; i++) {
-        searches[i] = (struct search){.row = targets[i].row};
-        nodes[i] = targets[i].list->top;
-    }
-    for (bool descending = true; descending;) {
-        descending = false;
-        for (size_t i = 0; i < count; i++) {
-            const struct skiplist_node *node = nodes[i];
-            if (!node || !node->level) continue;
-            const struct skiplist_node *next = follow(node, search_links(&searches[i], node));
-            nodes[i] = node->level > 1 ? next : NULL; /* Reading a last node would wait for it. */
-            descending = true;
-        }
-    }
-}
-
-void skiplist_prefetch(const struct skiplist_target *targets, size_t count)
-{
-    for (size_t done = 0; done < count; done += PREFETCH_WAYS)
-        prefetch_together(targets + done,
-                          count - done < PREFETCH_WAYS ? count - done : PREFETCH_WAYS);
-}
-
-struct skiplist_cursor skiplist_seek_rank(const struct skiplist *list, size_t rank)
-{
-    if (rank >= list->count) return (struct skiplist_cursor){.list = list, .rank = list->count};
-    const struct skiplist_node *node = list->top;
-    size_t rest = rank;
-    while (node->level) {
-        unsigned slot = 0;
-        while (rest >= node_link(node, slot)->rows) rest -= node_link(node, slot++)->rows;
-        node = follow(node, slot);
-    }
-    return (struct skiplist_cursor){list, node, (unsigned)rest, rank};
-}
-
-struct skiplist_cursor skiplist_seek(const struct skiplist *list, struct slice from)
-{
-    if (!list->top) return (struct skiplist_cursor){.list = list};
-    struct path path;
-    descend(list, from, &path);
-    size_t rank = 0;
-    for (unsigned level = 0; level <= path.top; level++)
-        rank += rows_before(path.nodes[level], path.slots[level]);
-    if (path.slots[0] == path.nodes[0]->count) return skiplist_seek_rank(list, rank);
-    return (struct skiplist_cursor){list, path.nodes[0], path.slots[0], rank};
-}
-
-void skiplist_advance(struct skiplist_cursor *cursor, struct slice from)
-{
-    const struct skiplist_node *node = cursor->node;
-    if (!node) return;
-    if (slice_compare(from, node_row(node, node->count - 1U)) > 0) {
-        *cursor = skiplist_seek(cursor->list, from);
-        return;
-    }
-    unsigned slot = search_node(&(struct search){.row = from}, node, cursor->slot);
-    cursor->rank += slot - cursor->slot;
-    cursor->slot = slot;
-}
-
-/* Nodes move as they grow, so neighbours do not point at each other. The way down to the next one
- * is in the cache, and is taken once in some forty rows. */
-void skiplist_next(struct skiplist_cursor *cursor)
-{
-    cursor->rank++;
-    if (++cursor->slot == cursor->node->count)
-        *cursor = skiplist_seek_rank(cursor->list, cursor->rank);
-}
-
-void skiplist_previous(struct skiplist_cursor *cursor)
-{
-    cursor->rank--;
-    if (cursor->slot)
-        cursor->slot--;
-    else
-        *cursor = skiplist_seek_rank(cursor->list, cursor->rank);
-}
-
-struct slice skiplist_row(const struct skiplist_cursor *cursor)
-{
-    return cursor->node ? node_row(cursor->node, cursor->slot) : (struct slice){0};
 }

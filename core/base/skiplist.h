@@ -31,17 +31,39 @@ size_t skiplist_memory(const struct skiplist *list);
 
 /* Fails with -EEXIST or -ENOMEM. */
 int skiplist_insert(struct skiplist *list, struct slice row);
+/* Inserts strictly ascending rows, but for those that are there already. Fast where they follow all
+ * others. After -ENOMEM, some may be in. */
+int skiplist_insert_ascending(struct skiplist *list, const struct slice *rows, size_t count);
 /* Fails only with -ENOENT, so an insert can always be undone. */
 int skiplist_remove(struct skiplist *list, struct slice row);
 
-struct skiplist_target {
-    const struct skiplist *list;
-    struct slice row;
+enum {
+    SKIPLIST_LEVELS_MAX = 24, /* Each takes at least eight times the inserts of the one below. */
+    SKIPLIST_TARGETS_MAX = 16,
 };
 
-/* Descends towards several rows interleaved, so that their cache misses overlap and the inserts,
- * removes or seeks that follow find their nodes in the cache. */
-void skiplist_prefetch(const struct skiplist_target *targets, size_t count);
+/* The node and slot that a search took on each level. Private. */
+struct skiplist_path {
+    uint64_t shape; /* The list's, at the time. */
+    unsigned top;
+    unsigned slots[SKIPLIST_LEVELS_MAX];
+    struct skiplist_node *nodes[SKIPLIST_LEVELS_MAX];
+};
+
+/* A row to insert or remove. Set the first two fields. */
+struct skiplist_target {
+    struct skiplist *list;
+    struct slice row;
+    struct skiplist_path path;
+};
+
+/* Descends towards up to SKIPLIST_TARGETS_MAX rows interleaved, so that their cache misses overlap.
+ */
+void skiplist_approach(struct skiplist_target *targets, size_t count);
+/* As skiplist_insert and skiplist_remove, for a target that has been approached. The list may have
+ * been written to since. */
+int skiplist_insert_target(struct skiplist_target *target);
+int skiplist_remove_target(struct skiplist_target *target);
 
 /* The first row at or after `from`. */
 struct skiplist_cursor skiplist_seek(const struct skiplist *list, struct slice from);

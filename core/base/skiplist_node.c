@@ -2,15 +2,13 @@
 
 #include "core/base/memory.h"
 
-enum {
-    ROW_SIZE_PACKED_MAX = 256,
-    CAPACITY_STEP = 128, /* The allocator's own step, between half of NODE_SIZE and all of it. */
-};
+/* The allocator's own step, between half of NODE_SIZE and all of it. */
+enum { CAPACITY_STEP = 128 };
 
 bool node_cell_init(struct cell *cell, struct slice row, size_t *memory)
 {
     *cell = (struct cell){.row = row};
-    if (row.size <= ROW_SIZE_PACKED_MAX) return true;
+    if (row.size <= NODE_ROW_SIZE_MAX) return true;
     char *copy = memory_alloc(row.size);
     if (!copy) return false;
     slice_copy(copy, row);
@@ -39,7 +37,7 @@ static void write_cell(struct skiplist_node *node, unsigned slot, const struct c
     slice_copy(node_at(node, slot) + node_link_size(node->level),
                cell->spilled ? pointer : cell->row);
     size_t end = node_offset(node, slot) + cell_size(cell, node->level);
-    node->ends[slot] = (uint16_t)(end | (cell->spilled ? NODE_END_SPILLED : 0));
+    node->bounds[slot + 1] = (uint16_t)(end | (cell->spilled ? NODE_END_SPILLED : 0));
 }
 
 /* Makes a node if given NULL. */
@@ -57,12 +55,13 @@ static struct skiplist_node *resize(struct skiplist_node *node, size_t size, siz
 struct skiplist_node *node_new(unsigned level, const struct cell *cells, unsigned count,
                                size_t *memory)
 {
-    size_t size = sizeof(struct skiplist_node) + count * sizeof(uint16_t);
+    size_t size = node_header_size(count);
     for (unsigned slot = 0; slot < count; slot++) size += cell_size(&cells[slot], level);
     struct skiplist_node *node = resize(NULL, size, memory);
     if (!node) return NULL;
     node->count = (uint16_t)count;
     node->level = (uint16_t)level;
+    node->bounds[0] = 0;
     for (unsigned slot = 0; slot < count; slot++) write_cell(node, slot, &cells[slot]);
     return node;
 }
@@ -77,15 +76,16 @@ struct skiplist_node *node_insert(struct skiplist_node *node, unsigned slot, str
                                   size_t *memory)
 {
     size_t added = cell_size(&cell, node->level);
-    size_t size = node_size(node) + sizeof *node->ends + added;
+    size_t shift = node_header_size(node->count + 1U) - node_header_size(node->count);
+    size_t size = node_size(node) + shift + added;
     if (size > node->capacity) node = resize(node, size, memory);
     if (!node) return NULL;
 
     char *first = node_at(node, 0), *gap = node_at(node, slot), *end = node_at(node, node->count);
-    memmove(gap + sizeof *node->ends + added, gap, (size_t)(end - gap));
-    memmove(first + sizeof *node->ends, first, (size_t)(gap - first));
-    for (unsigned i = node->count++; i > slot; i--)
-        node->ends[i] = (uint16_t)(node->ends[i - 1] + added);
+    memmove(gap + shift + added, gap, (size_t)(end - gap));
+    if (shift) memmove(first + shift, first, (size_t)(gap - first));
+    for (size_t i = node->count++; i > slot; i--)
+        node->bounds[i + 1] = (uint16_t)(node->bounds[i] + added);
     write_cell(node, slot, &cell);
     return node;
 }
@@ -94,11 +94,11 @@ struct skiplist_node *node_erase(struct skiplist_node *node, unsigned slot, size
 {
     char *first = node_at(node, 0), *gap = node_at(node, slot), *end = node_at(node, node->count);
     size_t removed = (size_t)(node_at(node, slot + 1) - gap);
-    node->count--;
-    for (unsigned i = slot; i < node->count; i++)
-        node->ends[i] = (uint16_t)(node->ends[i + 1] - removed);
-    memmove(first - sizeof *node->ends, first, (size_t)(gap - first));
-    memmove(gap - sizeof *node->ends, gap + removed, (size_t)(end - gap) - removed);
+    size_t shift = node_header_size(node->count) - node_header_size(node->count - 1U);
+    for (size_t i = slot + 1, count = node->count--; i < count; i++)
+        node->bounds[i] = (uint16_t)(node->bounds[i + 1] - removed);
+    if (shift) memmove(first - shift, first, (size_t)(gap - first));
+    memmove(gap - shift, gap + removed, (size_t)(end - gap) - removed);
 
     size_t size = node_size(node);
     if (size + size / 4 + CAPACITY_STEP >= node->capacity) return node;

@@ -1,7 +1,7 @@
 /* One node of a skiplist: cells packed in order, in one allocation that grows and shrinks with
  * them, so a node is nearly full whatever the order of inserts. Private to the skiplist.
  *
- *     | count | capacity | level | ends[count] | cell 0 | cell 1 | ... | free |
+ *     | count | capacity | level | bounds[count + 1] | free | cell 0 | cell 1 | ... | free |
  *
  * A cell on level 0 is a row. A cell above is a link, then the least row that may lie behind it;
  * the first cell needs none. A long row is spilled: its cell holds a struct slice that points to
@@ -17,6 +17,8 @@ enum {
     NODE_SIZE = 1024,    /* What a node of short rows grows to: 16 cache lines, loaded at once. */
     NODE_CELLS_MIN = 16, /* A node of long rows grows past NODE_SIZE until it has this many. */
     NODE_CELLS_MAX = 128,
+    NODE_ROW_SIZE_MAX = 256, /* A longer one is spilled. */
+    NODE_BOUNDS_STEP = 8,    /* Room for bounds comes in steps, so that the cells seldom move. */
     NODE_END_SPILLED = 0x8000,
 };
 
@@ -24,7 +26,7 @@ struct skiplist_node {
     uint16_t count;
     uint16_t capacity;
     uint16_t level;
-    uint16_t ends[]; /* Of each cell, from the start of the first; and NODE_END_SPILLED. */
+    uint16_t bounds[]; /* 0, then where each cell ends; and NODE_END_SPILLED. */
 };
 
 struct __attribute__((packed, may_alias)) link {
@@ -61,13 +63,19 @@ static inline size_t node_link_size(unsigned level)
 
 static inline size_t node_offset(const struct skiplist_node *node, unsigned slot)
 {
-    return slot ? node->ends[slot - 1] & (NODE_END_SPILLED - 1U) : 0;
+    return node->bounds[slot] & (NODE_END_SPILLED - 1U);
+}
+
+/* All that lies before the first of `count` cells. */
+static inline size_t node_header_size(unsigned count)
+{
+    return sizeof(struct skiplist_node) + ((count | (NODE_BOUNDS_STEP - 1)) + 1) * sizeof(uint16_t);
 }
 
 /* Where a cell starts. `slot` may be the count. */
 static inline char *node_at(const struct skiplist_node *node, unsigned slot)
 {
-    return (char *)&node->ends[node->count] + node_offset(node, slot);
+    return (char *)node + node_header_size(node->count) + node_offset(node, slot);
 }
 
 static inline size_t node_size(const struct skiplist_node *node)
@@ -84,7 +92,8 @@ static inline struct slice node_row(const struct skiplist_node *node, unsigned s
 {
     const char *start = node_at(node, slot) + node_link_size(node->level);
     struct slice row = {start, (size_t)(node_at(node, slot + 1) - start)};
-    if (node->ends[slot] & NODE_END_SPILLED) memcpy(&row, start, sizeof row);
+    if (__builtin_expect(node->bounds[slot + 1] & NODE_END_SPILLED, 0))
+        memcpy(&row, start, sizeof row);
     return row;
 }
 
@@ -92,5 +101,5 @@ static inline struct cell node_cell(const struct skiplist_node *node, unsigned s
 {
     return (struct cell){.link = node->level ? *node_link(node, slot) : (struct link){0},
                          .row = node_row(node, slot),
-                         .spilled = node->ends[slot] & NODE_END_SPILLED};
+                         .spilled = node->bounds[slot + 1] & NODE_END_SPILLED};
 }

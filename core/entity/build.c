@@ -55,7 +55,7 @@ static enum status take_entity(struct changeset *changeset, const struct schema_
                                const struct entity *entity)
 {
     struct fields *fields;
-    if (fields_parse(entity_json(entity), &fields, &changeset->caller->error) != STATUS_OK)
+    if (entity_parse(changeset->caller, entity_json(entity), &fields) != STATUS_OK)
         return STATUS_NO_MEMORY;
     enum status status = changeset_plan_filling(changeset, draft->kind, entity_key(entity), fields);
     if (status == STATUS_OK && draft->rule)

@@ -87,6 +87,7 @@ void catalog_leave(struct caller *caller)
     pthread_rwlock_unlock(&catalog->lock);
     buffer_free(&visitor->key);
     buffer_free(&visitor->fetched_keys);
+    fields_parser_free(&visitor->parser);
     changeset_free(visitor->changeset);
     memory_free(visitor);
     caller->visitor = NULL;

@@ -7,7 +7,6 @@
 
 enum {
     KEPT_CAPACITY_MAX = 256 << 10,
-    PREFETCH_COUNT = 16,
     ROW_OVERHEAD = 4, /* A guess at what an index spends on a row beside its bytes. */
     ROW_BYTES_MAX = 1 << 30,
 };
@@ -29,9 +28,9 @@ struct changeset *changeset_new(void)
 
 static void empty_buffers(struct changeset *changeset, size_t kept_capacity_max)
 {
-    struct buffer *buffers[] = {&changeset->edits,   &changeset->added,     &changeset->removed,
-                                &changeset->tallies, &changeset->row_bytes, &changeset->scratch,
-                                &changeset->record};
+    struct buffer *buffers[] = {&changeset->edits,     &changeset->added,     &changeset->removed,
+                                &changeset->tallies,   &changeset->row_bytes, &changeset->scratch,
+                                &changeset->short_key, &changeset->record};
     for (size_t i = 0; i < COUNT_OF(buffers); i++) {
         if (buffers[i]->capacity > kept_capacity_max) buffer_free(buffers[i]);
         buffer_clear(buffers[i]);
@@ -79,15 +78,23 @@ struct row_sink {
     struct index *index;
 };
 
+/* Lists what `row_bytes` holds from `start` on as a row. */
+static void list_row(struct changeset *changeset, struct buffer *rows, struct index *index,
+                     size_t start)
+{
+    struct row row = {index, (uint32_t)start, (uint32_t)(changeset->row_bytes.size - start)};
+    APPEND_STRUCT(rows, row);
+    if (changeset->row_bytes.size > ROW_BYTES_MAX) changeset->row_bytes.failed = true;
+}
+
 static bool collect_row(void *context, struct slice bytes)
 {
     const struct row_sink *sink = context;
-    struct changeset *changeset = sink->changeset;
-    struct row row = {sink->index, (uint32_t)changeset->row_bytes.size, (uint32_t)bytes.size};
-    buffer_append(&changeset->row_bytes, bytes);
-    APPEND_STRUCT(sink->rows, row);
-    if (changeset->row_bytes.size > ROW_BYTES_MAX) changeset->row_bytes.failed = true;
-    return !changeset->row_bytes.failed;
+    struct buffer *row_bytes = &sink->changeset->row_bytes;
+    size_t start = row_bytes->size;
+    buffer_append(row_bytes, bytes);
+    list_row(sink->changeset, sink->rows, sink->index, start);
+    return !row_bytes->failed;
 }
 
 static void collect_rows(struct changeset *changeset, struct buffer *rows, struct index *index,
@@ -99,10 +106,24 @@ static void collect_rows(struct changeset *changeset, struct buffer *rows, struc
     changeset->row_bytes.failed |= changeset->scratch.failed;
 }
 
+/* The same for a built-in index, whose field and short key are at hand. */
+static void collect_values(struct changeset *changeset, struct buffer *rows, struct index *index,
+                           const struct field *field)
+{
+    struct buffer *row_bytes = &changeset->row_bytes;
+    for (size_t i = 0; field && i < field->count && !row_bytes->failed; i++) {
+        size_t start = row_bytes->size;
+        buffer_append(row_bytes, field->values[i].bytes);
+        index_end_row(row_bytes, buffer_slice(&changeset->short_key),
+                      field->values[i].type == VALUE_DOUBLE);
+        list_row(changeset, rows, index, start);
+    }
+}
+
 static bool has_failed(const struct changeset *changeset)
 {
     return changeset->edits.failed || changeset->added.failed || changeset->removed.failed ||
-           changeset->tallies.failed || changeset->row_bytes.failed;
+           changeset->tallies.failed || changeset->short_key.failed || changeset->row_bytes.failed;
 }
 
 int changeset_compare_rows(const void *left, const void *right, void *changeset)
@@ -118,6 +139,7 @@ static void cancel_common_rows(struct changeset *changeset, size_t removed_from,
     struct row *removed = rows_of(&changeset->removed), *added = rows_of(&changeset->added);
     size_t removed_count = rows_count(&changeset->removed);
     size_t added_count = rows_count(&changeset->added);
+    if (removed_from == removed_count || added_from == added_count || has_failed(changeset)) return;
     size_t removed_kept = removed_from, added_kept = added_from;
     for (size_t r = removed_from, a = added_from; r < removed_count || a < added_count;) {
         int order = r == removed_count ? 1
@@ -138,8 +160,26 @@ static void plan_index(struct changeset *changeset, const struct edit *edit, str
     size_t added_from = rows_count(&changeset->added);
     collect_rows(changeset, &changeset->removed, index, edit->key, edit->fields_before);
     collect_rows(changeset, &changeset->added, index, edit->key, edit->fields_after);
-    if (edit->before && edit->after && !has_failed(changeset))
-        cancel_common_rows(changeset, removed_from, added_from);
+    cancel_common_rows(changeset, removed_from, added_from);
+}
+
+static void plan_built_in_index(struct changeset *changeset, const struct tally *tally)
+{
+    size_t removed_from = rows_count(&changeset->removed);
+    size_t added_from = rows_count(&changeset->added);
+    collect_values(changeset, &changeset->removed, tally->property->index, tally->before);
+    collect_values(changeset, &changeset->added, tally->property->index, tally->after);
+    cancel_common_rows(changeset, removed_from, added_from);
+}
+
+static void plan_key_rows(struct changeset *changeset, const struct edit *edit)
+{
+    struct buffer *rows = edit->after ? &changeset->added : &changeset->removed;
+    size_t start = changeset->row_bytes.size;
+    key_shorten(&changeset->row_bytes, SLICE(""), edit->key);
+    list_row(changeset, rows, changeset->namespace->keys, start);
+    collect_row(&(struct row_sink){changeset, rows, edit->kind->keys},
+                buffer_slice(&changeset->short_key));
 }
 
 static void plan_declared_index(struct changeset *changeset, const struct edit *edit,
@@ -174,7 +214,7 @@ static bool plan_property(struct changeset *changeset, const struct edit *edit,
     tally.property = kind_obtain_property(changeset->namespace, edit->kind, name);
     if (!tally.property) return false;
     APPEND_STRUCT(&changeset->tallies, tally);
-    if (tally.property->index && !same_values) plan_index(changeset, edit, tally.property->index);
+    if (tally.property->index && !same_values) plan_built_in_index(changeset, &tally);
     return true;
 }
 
@@ -199,18 +239,16 @@ static void plan_expiry_row(struct changeset *changeset, struct buffer *rows,
                             const struct entity *entity)
 {
     if (!entity || entity->expires == EXPIRES_NEVER) return;
-    buffer_clear(&changeset->scratch);
-    expiry_append_row(&changeset->scratch, entity);
-    changeset->row_bytes.failed |= changeset->scratch.failed;
-    collect_row(&(struct row_sink){changeset, rows, changeset->namespace->expiries},
-                buffer_slice(&changeset->scratch));
+    size_t start = changeset->row_bytes.size;
+    expiry_append_row(&changeset->row_bytes, entity);
+    list_row(changeset, rows, changeset->namespace->expiries, start);
 }
 
-static enum status parse_fields(struct edit *edit, struct error *error)
+static enum status parse_fields(struct edit *edit, struct caller *caller)
 {
     enum status status = STATUS_OK;
     if (edit->after && !edit->fields_after) {
-        status = fields_parse(entity_json(edit->after), &edit->parsed_after, error);
+        status = entity_parse(caller, entity_json(edit->after), &edit->parsed_after);
         edit->fields_after = edit->parsed_after;
     }
     if (status != STATUS_OK || !edit->before) return status;
@@ -218,16 +256,15 @@ static enum status parse_fields(struct edit *edit, struct error *error)
         edit->fields_before = edit->fields_after;
         return STATUS_OK;
     }
-    status = fields_parse(entity_json(edit->before), &edit->parsed_before, error);
+    status = entity_parse(caller, entity_json(edit->before), &edit->parsed_before);
     edit->fields_before = edit->parsed_before;
-    /* It parsed once, so a fault is Jansson's way of running out of memory. */
-    return status == STATUS_OK ? STATUS_OK : STATUS_NO_MEMORY;
+    return status;
 }
 
 static enum status plan_edit(struct changeset *changeset, struct edit *edit)
 {
     struct error *error = &changeset->caller->error;
-    enum status status = parse_fields(edit, error);
+    enum status status = parse_fields(edit, changeset->caller);
     if (status != STATUS_OK) return status;
     edit->kind = kind_obtain(changeset->namespace, key_last(edit->key).kind);
     if (!edit->kind) return STATUS_NO_MEMORY;
@@ -236,10 +273,9 @@ static enum status plan_edit(struct changeset *changeset, struct edit *edit)
             kind_check_load(changeset->namespace, edit->kind, edit->key, edit->fields_after, error);
     if (status != STATUS_OK) return status;
 
-    if (!edit->before || !edit->after) {
-        plan_index(changeset, edit, changeset->namespace->keys);
-        plan_index(changeset, edit, edit->kind->keys);
-    }
+    changeset->short_key.size = 0;
+    key_shorten(&changeset->short_key, edit->kind->name, edit->key);
+    if (!edit->before || !edit->after) plan_key_rows(changeset, edit);
     if (!edit->before || !edit->after || edit->before->expires != edit->after->expires) {
         plan_expiry_row(changeset, &changeset->removed, edit->before);
         plan_expiry_row(changeset, &changeset->added, edit->after);
@@ -303,40 +339,36 @@ enum status changeset_plan_filling(struct changeset *changeset, const struct kin
 
 /* Carrying it out. */
 
-/* Lists up to PREFETCH_COUNT rows from `from` on, and returns the end of the list. */
-static struct skiplist_target *list_targets(const struct changeset *changeset,
-                                            const struct buffer *rows, size_t from,
-                                            struct skiplist_target *to)
+/* The target for row `at` of `rows`. Ask in order from 0: they are approached a group at a time. */
+static struct skiplist_target *target_for(struct changeset *changeset, const struct buffer *rows,
+                                          size_t at)
 {
-    for (size_t i = from; i < rows_count(rows) && i < from + PREFETCH_COUNT; i++) {
-        const struct row *row = &rows_of(rows)[i];
-        *to++ = (struct skiplist_target){row->index->rows, changeset_row(changeset, row)};
+    struct skiplist_target *targets = changeset->targets;
+    if (at % SKIPLIST_TARGETS_MAX) return &targets[at % SKIPLIST_TARGETS_MAX];
+    size_t count = 0;
+    for (; count < SKIPLIST_TARGETS_MAX && at + count < rows_count(rows); count++) {
+        const struct row *row = &rows_of(rows)[at + count];
+        targets[count].list = row->index->rows;
+        targets[count].row = changeset_row(changeset, row);
     }
-    return to;
+    skiplist_approach(targets, count);
+    return targets;
 }
 
-/* At every PREFETCH_COUNT-th row, descends towards that many. The first removals go along with the
- * first insertions, so that an ordinary update waits for memory only once. */
-static void prefetch_rows(const struct changeset *changeset, const struct buffer *rows, size_t at)
+static void remove_rows(struct changeset *changeset, const struct buffer *rows, size_t count)
 {
-    if (at % PREFETCH_COUNT) return;
-    if (!at && rows == &changeset->removed && changeset->added.size) return;
-    struct skiplist_target targets[2 * PREFETCH_COUNT];
-    struct skiplist_target *end = list_targets(changeset, rows, at, targets);
-    if (!at && rows == &changeset->added)
-        end = list_targets(changeset, &changeset->removed, 0, end);
-    skiplist_prefetch(targets, (size_t)(end - targets));
+    for (size_t i = 0; i < count; i++)
+        namespace_remove_row(changeset->namespace, target_for(changeset, rows, i));
 }
 
 bool changeset_insert(struct changeset *changeset)
 {
     struct namespace *namespace = changeset->namespace;
     for (; changeset->rows_inserted < rows_count(&changeset->added); changeset->rows_inserted++) {
-        const struct row *row = &rows_of(&changeset->added)[changeset->rows_inserted];
-        prefetch_rows(changeset, &changeset->added, changeset->rows_inserted);
+        struct skiplist_target *target =
+            target_for(changeset, &changeset->added, changeset->rows_inserted);
         /* It exists only if a write got to it before the build that is filling its index. */
-        if (namespace_insert_row(namespace, row->index, changeset_row(changeset, row)) == -ENOMEM)
-            return false;
+        if (namespace_insert_row(namespace, target) == -ENOMEM) return false;
     }
     for (; changeset->edits_inserted < changeset_edit_count(changeset);
          changeset->edits_inserted++) {
@@ -349,10 +381,7 @@ bool changeset_insert(struct changeset *changeset)
 
 static void undo_insert(struct changeset *changeset)
 {
-    for (size_t i = 0; i < changeset->rows_inserted; i++) {
-        const struct row *row = &rows_of(&changeset->added)[i];
-        namespace_remove_row(changeset->namespace, row->index, changeset_row(changeset, row));
-    }
+    remove_rows(changeset, &changeset->added, changeset->rows_inserted);
     for (size_t i = 0; i < changeset->edits_inserted; i++) {
         const struct edit *edit = &changeset_edits(changeset)[i];
         if (!edit->before) table_remove(&changeset->namespace->entities, edit->hash, edit->after);
@@ -390,11 +419,7 @@ static void apply_edit(struct namespace *namespace, const struct edit *edit)
 void changeset_apply(struct changeset *changeset)
 {
     struct namespace *namespace = changeset->namespace;
-    for (size_t i = 0; i < rows_count(&changeset->removed); i++) {
-        const struct row *row = &rows_of(&changeset->removed)[i];
-        prefetch_rows(changeset, &changeset->removed, i);
-        namespace_remove_row(namespace, row->index, changeset_row(changeset, row));
-    }
+    remove_rows(changeset, &changeset->removed, rows_count(&changeset->removed));
     const struct tally *tallies = (const struct tally *)changeset->tallies.data;
     for (size_t i = 0; i < changeset->tallies.size / sizeof *tallies; i++) {
         count_field(tallies[i].property, tallies[i].before, (uint64_t)-1);

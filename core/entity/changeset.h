@@ -36,12 +36,14 @@ struct changeset {
     struct buffer added, removed; /* Of struct row. */
     struct buffer tallies;        /* The properties whose counts change. */
     struct buffer row_bytes, scratch, record;
-    ptrdiff_t growth; /* About how many bytes it will take, or give back. */
+    struct buffer short_key; /* Of the edit that is being planned. */
+    ptrdiff_t growth;        /* About how many bytes it will take, or give back. */
     size_t rows_inserted, edits_inserted;
     bool applied, emptied;
     /* It breaks an index or rule that is still being built, which therefore must fail. */
     bool spoils_build;
     struct error spoiled_by;
+    struct skiplist_target targets[SKIPLIST_TARGETS_MAX];
 };
 
 /* NULL when out of memory. */

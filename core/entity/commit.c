@@ -15,7 +15,7 @@ enum status write_prepare(struct write *write, struct caller *caller, struct sli
     if (json.size > caller->commons->value_size_max)
         return refuse(&caller->error, ERROR_TOO_LARGE, "the entity has %zu bytes; the limit is %zu",
                       json.size, caller->commons->value_size_max);
-    enum status status = fields_parse(json, &write->fields, &caller->error);
+    enum status status = entity_parse(caller, json, &write->fields);
     if (status != STATUS_OK) return status;
     write->entity = entity_new(key, json, flags, expires);
     if (!write->entity) {

@@ -1,10 +1,13 @@
 #include "core/entity/fields.h"
 
+#include <stdlib.h>
+
 #include "core/base/memory.h"
 #include "core/entity/json.h"
 
 /* Dotted names repeat their objects' names, so a small entity could otherwise ask for gigabytes. */
-enum { NAME_BYTES_MAX = 32 << 20, QUOTED_SIZE_MAX = 120 };
+enum { NAME_BYTES_MAX = 32 << 20 };
+enum { QUOTED_SIZE_MAX = 120, KEPT_CAPACITY_MAX = 256 << 10 };
 
 /* Part of a buffer that may still move. */
 struct extent {
@@ -18,56 +21,51 @@ struct mention {
     bool in_array;
 };
 
-struct flattener {
-    struct buffer names, values, mentions;
-    struct error *error;
-};
-
 static struct slice slice_at(const char *base, struct extent extent)
 {
     return (struct slice){base + extent.start, extent.size};
 }
 
-static enum status flatten_object(struct flattener *flattener, json_t *object,
+static enum status flatten_object(struct fields_parser *parser, const struct json_node *object,
                                   const struct extent *outer, unsigned depth);
 
-static enum status flatten(struct flattener *flattener, json_t *json, struct extent name,
-                           bool in_array, unsigned depth)
+static enum status flatten(struct fields_parser *parser, const struct json_node *json,
+                           struct extent name, bool in_array, unsigned depth)
 {
-    struct slice where = slice_at(flattener->names.data, name);
-    struct mention mention = {name, {flattener->values.size, 0}, .in_array = in_array};
+    struct slice where = slice_at(parser->names.data, name);
+    struct mention mention = {name, {parser->values.size, 0}, .in_array = in_array};
     enum status status =
-        json_encode_value(&flattener->values, json, where, &mention.type, flattener->error);
-    mention.value.size = flattener->values.size - mention.value.start;
-    buffer_append(&flattener->mentions, (struct slice){(const char *)&mention, sizeof mention});
+        json_encode_value(&parser->values, json, where, &mention.type, parser->error);
+    mention.value.size = parser->values.size - mention.value.start;
+    buffer_append(&parser->mentions, (struct slice){(const char *)&mention, sizeof mention});
     if (status != STATUS_OK || mention.type < VALUE_OBJECT) return status;
 
     where = slice_head(where, QUOTED_SIZE_MAX);
     if (depth == JSON_DEPTH_MAX)
-        return refuse(flattener->error, ERROR_TOO_LARGE, "in %.*s, JSON nests more than %d deep",
+        return refuse(parser->error, ERROR_TOO_LARGE, "in %.*s, JSON nests more than %d deep",
                       SLICE_PRINTF(where), JSON_DEPTH_MAX);
-    if (mention.type == VALUE_OBJECT) return flatten_object(flattener, json, &name, depth + 1);
+    if (mention.type == VALUE_OBJECT) return flatten_object(parser, json, &name, depth + 1);
     if (in_array)
-        return refuse(flattener->error, ERROR_BAD_JSON,
+        return refuse(parser->error, ERROR_BAD_JSON,
                       "in %.*s, an array lies directly in an array; put it in an object",
                       SLICE_PRINTF(where));
-    for (size_t i = 0; status == STATUS_OK && i < json_array_size(json); i++)
-        status = flatten(flattener, json_array_get(json, i), name, true, depth + 1);
+    for (size_t i = 0; status == STATUS_OK && i < json->count; i++)
+        status = flatten(parser, &json->items[i], name, true, depth + 1);
     return status;
 }
 
-static enum status add_name(struct flattener *flattener, const struct extent *outer,
+static enum status add_name(struct fields_parser *parser, const struct extent *outer,
                             struct slice own, struct extent *name)
 {
-    struct buffer *names = &flattener->names;
+    struct buffer *names = &parser->names;
     *name = (struct extent){names->size, own.size + (outer ? outer->size + 1 : 0)};
     if (name->size > PROPERTY_NAME_SIZE_MAX)
-        return refuse(flattener->error, ERROR_TOO_LARGE,
+        return refuse(parser->error, ERROR_TOO_LARGE,
                       "the dotted name of the property %.*s has %zu bytes; the limit is %d",
                       SLICE_PRINTF(slice_head(own, QUOTED_SIZE_MAX)), name->size,
                       PROPERTY_NAME_SIZE_MAX);
     if (names->size > NAME_BYTES_MAX)
-        return refuse(flattener->error, ERROR_TOO_LARGE,
+        return refuse(parser->error, ERROR_TOO_LARGE,
                       "the dotted names of an entity's properties take more than %d MiB",
                       NAME_BYTES_MAX >> 20);
     char *to = buffer_reserve(names, name->size);
@@ -77,15 +75,13 @@ static enum status add_name(struct flattener *flattener, const struct extent *ou
     return STATUS_OK;
 }
 
-static enum status flatten_object(struct flattener *flattener, json_t *object,
+static enum status flatten_object(struct fields_parser *parser, const struct json_node *object,
                                   const struct extent *outer, unsigned depth)
 {
-    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
-        struct slice own = {json_object_iter_key(at), json_object_iter_key_len(at)};
+    for (size_t i = 0; i < object->count; i++) {
         struct extent name;
-        enum status status = add_name(flattener, outer, own, &name);
-        if (status == STATUS_OK)
-            status = flatten(flattener, json_object_iter_value(at), name, false, depth);
+        enum status status = add_name(parser, outer, object->items[i].name, &name);
+        if (status == STATUS_OK) status = flatten(parser, &object->items[i], name, false, depth);
         if (status != STATUS_OK) return status;
     }
     return STATUS_OK;
@@ -94,11 +90,21 @@ static enum status flatten_object(struct flattener *flattener, json_t *object,
 static int compare_mentions(const void *left, const void *right, void *context)
 {
     const struct mention *a = left, *b = right;
-    const struct flattener *flattener = context;
-    const char *names = flattener->names.data, *values = flattener->values.data;
+    const struct fields_parser *parser = context;
+    const char *names = parser->names.data, *values = parser->values.data;
     int order = slice_compare(slice_at(names, a->name), slice_at(names, b->name));
     if (!order) order = slice_compare(slice_at(values, a->value), slice_at(values, b->value));
     return order ? order : (int)a->type - (int)b->type;
+}
+
+/* Members come in order, so only arrays and dots can leave something to sort. */
+static void sort_mentions(struct fields_parser *parser, struct mention *mentions, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        if (compare_mentions(&mentions[i - 1], &mentions[i], parser) <= 0) continue;
+        qsort_r(mentions, count, sizeof *mentions, compare_mentions, parser);
+        return;
+    }
 }
 
 static void add_mention(struct field *field, struct value **next_value, struct value value,
@@ -112,21 +118,21 @@ static void add_mention(struct field *field, struct value **next_value, struct v
 }
 
 /* The allocation holds the fields, their values, and the bytes of both. */
-static struct fields *gather(struct flattener *flattener)
+static struct fields *gather(struct fields_parser *parser)
 {
-    struct mention *mentions = (struct mention *)flattener->mentions.data;
-    size_t count = flattener->mentions.size / sizeof *mentions;
+    struct mention *mentions = (struct mention *)parser->mentions.data;
+    size_t count = parser->mentions.size / sizeof *mentions;
     size_t size = sizeof(struct fields) + count * (sizeof(struct field) + sizeof(struct value)) +
-                  flattener->names.size + flattener->values.size;
+                  parser->names.size + parser->values.size;
     struct fields *fields = memory_alloc(size);
     if (!fields) return NULL;
     *fields = (struct fields){.memory = size};
     struct value *next_value = (struct value *)(fields->items + count);
     char *names = (char *)(next_value + count);
-    char *values = slice_copy(names, buffer_slice(&flattener->names));
-    slice_copy(values, buffer_slice(&flattener->values));
+    char *values = slice_copy(names, buffer_slice(&parser->names));
+    slice_copy(values, buffer_slice(&parser->values));
 
-    qsort_r(mentions, count, sizeof *mentions, compare_mentions, flattener);
+    sort_mentions(parser, mentions, count);
     struct field *field = NULL;
     for (const struct mention *mention = mentions; mention < mentions + count; mention++) {
         struct slice name = slice_at(names, mention->name);
@@ -140,32 +146,40 @@ static struct fields *gather(struct flattener *flattener)
     return fields;
 }
 
-static bool flattener_failed(const struct flattener *flattener)
+static enum status parse(struct fields_parser *parser, struct slice json, struct fields **parsed)
 {
-    return flattener->names.failed || flattener->values.failed || flattener->mentions.failed;
+    buffer_clear(&parser->names);
+    buffer_clear(&parser->values);
+    buffer_clear(&parser->mentions);
+    /* So that even an empty value has an address. */
+    if (!buffer_reserve(&parser->values, 0)) return STATUS_NO_MEMORY;
+    enum status status = json_parse_object(&parser->tree, json, parser->error);
+    if (status == STATUS_OK) status = flatten_object(parser, &parser->tree.root, NULL, 1);
+    if (status != STATUS_OK) return status;
+    if (!parser->values.failed && !parser->mentions.failed) *parsed = gather(parser);
+    return *parsed ? STATUS_OK : STATUS_NO_MEMORY;
 }
 
-enum status fields_parse(struct slice json, struct fields **parsed, struct error *error)
+enum status fields_parse(struct fields_parser *parser, struct slice json, struct fields **parsed,
+                         struct error *error)
 {
     *parsed = NULL;
-    struct json_tree tree;
-    enum status status = json_parse_object(json, &tree, error);
-    if (status != STATUS_OK) return status;
-    json_t *object = tree.root;
-
-    /* Sized so that an ordinary entity grows none of them. */
-    struct flattener flattener = {.error = error};
-    buffer_reserve(&flattener.names, json.size);
-    buffer_reserve(&flattener.values, 2 * json.size);
-    buffer_reserve(&flattener.mentions, (json_object_size(object) + 8) * sizeof(struct mention));
-    if (!flattener_failed(&flattener)) status = flatten_object(&flattener, object, NULL, 1);
-    json_tree_free(&tree);
-    if (status == STATUS_OK && (flattener_failed(&flattener) || !(*parsed = gather(&flattener))))
-        status = STATUS_NO_MEMORY;
-    buffer_free(&flattener.names);
-    buffer_free(&flattener.values);
-    buffer_free(&flattener.mentions);
+    parser->error = error;
+    enum status status = parse(parser, json, parsed);
+    /* The other buffers are no larger than a small multiple of these. */
+    if (json.size + parser->tree.open.capacity + parser->tree.closed.capacity +
+            parser->names.capacity >
+        KEPT_CAPACITY_MAX)
+        fields_parser_free(parser);
     return status;
+}
+
+void fields_parser_free(struct fields_parser *parser)
+{
+    json_tree_free(&parser->tree);
+    buffer_free(&parser->names);
+    buffer_free(&parser->values);
+    buffer_free(&parser->mentions);
 }
 
 void fields_free(struct fields *fields)

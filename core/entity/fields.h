@@ -5,7 +5,7 @@
  * Ownership: one allocation, which borrows nothing and never changes. */
 #pragma once
 
-#include "core/entity/value.h"
+#include "core/entity/json_tree.h"
 
 enum { PROPERTY_NAME_SIZE_MAX = 1500 };
 
@@ -23,9 +23,21 @@ struct fields {
     struct field items[]; /* In the byte order of their names. */
 };
 
+/* One thread's working memory, kept so that parsing allocates only its result. All zero is ready.
+ */
+struct fields_parser {
+    struct json_tree tree;
+    struct buffer names, values, mentions;
+    struct error *error;
+};
+
+/* Leaves it ready. */
+void fields_parser_free(struct fields_parser *parser);
+
 /* Parses and checks an entity. Needs no lock. Refuses with ERROR_BAD_JSON or ERROR_TOO_LARGE, or
  * ends in STATUS_NO_MEMORY, which is all that can befall a stored entity. */
-enum status fields_parse(struct slice json, struct fields **parsed, struct error *error);
+enum status fields_parse(struct fields_parser *parser, struct slice json, struct fields **parsed,
+                         struct error *error);
 /* Accepts NULL. */
 void fields_free(struct fields *fields);
 

@@ -14,6 +14,7 @@
 #pragma once
 
 #include "core/base/skiplist.h"
+#include "core/base/varint.h"
 #include "core/entity/fields.h"
 
 enum { INDEX_COLUMNS_MAX = 32, ENTITY_ROWS_MAX = 20000, ENTITY_ROW_BYTES_MAX = 32 << 20 };
@@ -69,6 +70,13 @@ struct row_load index_load(const struct index_shape *shape, struct slice key,
 static inline bool row_load_fits(struct row_load load)
 {
     return load.rows <= ENTITY_ROWS_MAX && load.bytes <= ENTITY_ROW_BYTES_MAX;
+}
+
+/* Appends what follows a row's values. */
+static inline void index_end_row(struct buffer *row, struct slice short_key, uint64_t doubles)
+{
+    buffer_append(row, short_key);
+    if (doubles) varint_append(row, doubles);
 }
 
 /* Is lent a row. False stops the walk. */

@@ -3,76 +3,81 @@
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "core/base/decimal.h"
 #include "core/base/utf8.h"
 #include "core/entity/key.h"
 
 enum { QUOTED_SIZE_MAX = 120 };
 
-static enum status refuse_syntax(const json_error_t *fault, struct error *error)
+enum status json_parse_object(struct json_tree *tree, struct slice text, struct error *error)
 {
-    switch (json_error_code(fault)) {
-    case json_error_stack_overflow:
-        return refuse(error, ERROR_TOO_LARGE, "JSON nests at most %d deep", JSON_DEPTH_MAX);
-    case json_error_numeric_overflow:
-        return refuse(error, ERROR_BAD_JSON,
-                      "%s at byte %d; integers have 64 signed bits, and other numbers are doubles",
-                      fault->text, fault->position);
-    default: return refuse(error, ERROR_BAD_JSON, "%s at byte %d", fault->text, fault->position);
+    enum status status = json_tree_parse(tree, text, error);
+    if (status != STATUS_OK || tree->root.type == VALUE_OBJECT) return status;
+    return refuse(error, ERROR_BAD_JSON, "expected a JSON object, such as {\"name\":\"Ann\"}");
+}
+
+/* Not finite unless it is a number in range. strtod wants a terminator, so this borrows the room
+ * behind what `out` holds. */
+static double read_double(struct buffer *out, const struct json_node *json)
+{
+    if (json->type != VALUE_INTEGER && json->type != VALUE_DOUBLE) return NAN;
+    char *terminated = buffer_reserve(out, json->text.size + 1);
+    if (!terminated) return 0;
+    *slice_copy(terminated, json->text) = '\0';
+    return strtod(terminated, NULL);
+}
+
+static bool encode_number(struct buffer *out, const struct json_node *json)
+{
+    if (json->type == VALUE_INTEGER) {
+        int64_t integer;
+        if (!decimal_parse_signed(json->text, &integer)) return false;
+        value_append_integer(out, integer);
+        return true;
     }
+    double number = read_double(out, json);
+    if (isfinite(number)) value_append_double(out, number);
+    return isfinite(number);
 }
 
-enum status json_parse_object(struct slice text, struct json_tree *object, struct error *error)
+static bool encode_time(struct buffer *out, const struct json_node *json)
 {
-    json_error_t fault;
-    enum status status = json_tree_parse(object, text, &fault);
-    if (status != STATUS_OK)
-        return status == STATUS_REFUSED ? refuse_syntax(&fault, error) : status;
-    /* Jansson can take a NUL byte after a number or keyword for the end of that token. */
-    bool sound = !memchr(text.data, 0, text.size);
-    if (sound && json_is_object(object->root)) return STATUS_OK;
-    json_tree_free(object);
-    return refuse(error, ERROR_BAD_JSON,
-                  sound ? "expected a JSON object, such as {\"name\":\"Ann\"}"
-                        : "the JSON holds a NUL byte; in a string, write \\u0000");
+    return json->type == VALUE_STRING && value_append_time(out, json->string);
 }
 
-static bool encode_time(struct buffer *out, const json_t *json)
+static bool encode_bytes(struct buffer *out, const struct json_node *json)
 {
-    return json_is_string(json) && value_append_time(out, json_string_slice(json));
+    return json->type == VALUE_STRING && value_append_base64(out, json->string);
 }
 
-static bool encode_bytes(struct buffer *out, const json_t *json)
+static bool encode_key(struct buffer *out, const struct json_node *json)
 {
-    return json_is_string(json) && value_append_base64(out, json_string_slice(json));
-}
-
-static bool encode_key(struct buffer *out, const json_t *json)
-{
-    if (!json_is_string(json)) return false;
+    if (json->type != VALUE_STRING) return false;
     struct buffer key = {0};
     struct error unused;
-    enum status status = key_parse_relative(&key, json_string_slice(json), &unused);
+    enum status status = key_parse_relative(&key, json->string, &unused);
     if (status == STATUS_OK) value_append_key(out, buffer_slice(&key));
     out->failed |= key.failed;
     buffer_free(&key);
     return status != STATUS_REFUSED;
 }
 
-static bool encode_geo(struct buffer *out, const json_t *json)
+static bool encode_geo(struct buffer *out, const struct json_node *json)
 {
-    json_t *latitude = json_array_get(json, 0), *longitude = json_array_get(json, 1);
-    if (json_array_size(json) != 2 || !json_is_number(latitude) || !json_is_number(longitude) ||
-        fabs(json_number_value(latitude)) > 90 || fabs(json_number_value(longitude)) > 180)
-        return false;
-    value_append_geo(out, json_number_value(latitude), json_number_value(longitude));
-    return true;
+    if (json->type != VALUE_ARRAY || json->count != 2) return false;
+    double latitude = read_double(out, &json->items[0]);
+    double longitude = read_double(out, &json->items[1]);
+    bool valid = fabs(latitude) <= 90 && fabs(longitude) <= 180;
+    if (valid) value_append_geo(out, latitude, longitude);
+    return valid;
 }
 
 static const struct tagged_form {
     const char *tag;
     enum value_type type;
-    bool (*encode)(struct buffer *out, const json_t *json);
+    bool (*encode)(struct buffer *out, const struct json_node *json);
     const char *wanted;
 } tagged_forms[] = {
     {"$time", VALUE_TIME, encode_time,
@@ -83,52 +88,44 @@ static const struct tagged_form {
     {"$geo", VALUE_GEO, encode_geo, "[latitude, longitude], within 90 and 180 degrees"},
 };
 
-static const struct tagged_form *find_form(const char *name)
+static const struct tagged_form *find_form(struct slice name)
 {
-    for (size_t i = 0; name[0] == '$' && i < COUNT_OF(tagged_forms); i++)
-        if (strcmp(name, tagged_forms[i].tag) == 0) return &tagged_forms[i];
+    for (size_t i = 0; slice_starts_with(name, SLICE("$")) && i < COUNT_OF(tagged_forms); i++)
+        if (slice_equal(name, slice_from_string(tagged_forms[i].tag))) return &tagged_forms[i];
     return NULL;
 }
 
-static enum status encode_object(struct buffer *out, json_t *object, struct slice where,
-                                 enum value_type *type, struct error *error)
+static enum status encode_object(struct buffer *out, const struct json_node *object,
+                                 struct slice where, enum value_type *type, struct error *error)
 {
-    *type = VALUE_OBJECT;
-    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
-        const struct tagged_form *form = find_form(json_object_iter_key(at));
+    for (size_t i = 0; i < object->count; i++) {
+        const struct tagged_form *form = find_form(object->items[i].name);
         if (!form) continue;
         *type = form->type;
-        if (json_object_size(object) == 1 && form->encode(out, json_object_iter_value(at))) break;
+        if (object->count == 1 && form->encode(out, &object->items[i])) break;
         return refuse(error, ERROR_BAD_JSON, "in %.*s, %s stands alone in its object and takes %s",
                       SLICE_PRINTF(slice_head(where, QUOTED_SIZE_MAX)), form->tag, form->wanted);
     }
     return STATUS_OK;
 }
 
-enum status json_encode_value(struct buffer *out, json_t *json, struct slice where,
+enum status json_encode_value(struct buffer *out, const struct json_node *json, struct slice where,
                               enum value_type *type, struct error *error)
 {
-    switch (json_typeof(json)) {
-    case JSON_OBJECT: return encode_object(out, json, where, type, error);
-    case JSON_ARRAY: *type = VALUE_ARRAY; break;
-    case JSON_STRING:
-        *type = VALUE_STRING;
-        value_append_string(out, json_string_slice(json));
-        break;
-    case JSON_INTEGER:
-        *type = VALUE_INTEGER;
-        value_append_integer(out, json_integer_value(json));
-        break;
-    case JSON_REAL:
-        *type = VALUE_DOUBLE;
-        value_append_double(out, json_real_value(json));
-        break;
-    case JSON_TRUE:
-    case JSON_FALSE:
-        *type = VALUE_BOOL;
-        value_append_bool(out, json_is_true(json));
-        break;
-    default: *type = VALUE_NULL; value_append_null(out);
+    switch (*type = json->type) {
+    case VALUE_OBJECT: return encode_object(out, json, where, type, error);
+    case VALUE_NULL: value_append_null(out); break;
+    case VALUE_BOOL: value_append_bool(out, *json->text.data == 't'); break;
+    case VALUE_STRING: value_append_string(out, json->string); break;
+    case VALUE_INTEGER:
+    case VALUE_DOUBLE:
+        if (encode_number(out, json)) break;
+        return refuse(error, ERROR_BAD_JSON,
+                      "in %.*s, %.*s is too big: integers have 64 signed bits, and other numbers "
+                      "are doubles",
+                      SLICE_PRINTF(slice_head(where, QUOTED_SIZE_MAX)),
+                      SLICE_PRINTF(slice_head(json->text, QUOTED_SIZE_MAX)));
+    default: break;
     }
     return STATUS_OK;
 }

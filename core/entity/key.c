@@ -55,16 +55,19 @@ void key_append_name(struct buffer *out, struct slice kind, struct slice name)
     append_string(out, name);
 }
 
-/* Moves past the next `end` byte, or to the end and then returns false. */
-static bool take_until(struct slice *rest, char end, struct slice *taken)
+/* Moves past the next `end` byte, or to the end and then returns false. That byte is so near that
+ * a call to memchr would cost more than the loop. */
+static inline bool take_until(struct slice *rest, char end, struct slice *taken)
 {
-    const char *found = rest->size ? memchr(rest->data, end, rest->size) : NULL;
-    *taken = found ? slice_head(*rest, (size_t)(found - rest->data)) : *rest;
-    *rest = slice_skip(*rest, taken->size + (found != NULL));
+    size_t size = 0;
+    while (size < rest->size && rest->data[size] != end) size++;
+    bool found = size < rest->size;
+    *taken = slice_head(*rest, size);
+    *rest = slice_skip(*rest, size + found);
     return found;
 }
 
-static bool take_identifier(struct slice *rest, struct key_element *element)
+static inline bool take_identifier(struct slice *rest, struct key_element *element)
 {
     if (!rest->size) return false;
     size_t size = (size_t)(unsigned char)rest->data[0] - TAG_ID;
@@ -131,10 +134,11 @@ enum status key_check(struct slice key, struct error *error)
 
 /* Text. */
 
-static bool is_reserved(unsigned char byte, bool starts_kind)
+static inline bool is_reserved(unsigned char byte, bool starts_kind)
 {
+    if (byte > '?') return byte == 0x7f;
     if (starts_kind && (byte == '#' || byte == '?' || byte == '!')) return true;
-    return byte <= ' ' || byte == 0x7f || byte == '/' || byte == ':' || byte == '%' || byte == '\'';
+    return byte <= ' ' || byte == '/' || byte == ':' || byte == '%' || byte == '\'';
 }
 
 static bool reads_as_id(struct slice text, uint64_t *id)

@@ -1,7 +1,6 @@
 #include "core/entity/loader.h"
 
 #include <endian.h>
-#include <errno.h>
 
 #include "core/base/memory.h"
 #include "core/base/prefetch.h"
@@ -13,7 +12,7 @@ enum {
     HELD_BYTES_MAX = 256 << 20,
     RADIX_COUNT_MIN = 24,
     RADIX_DEPTH_MAX = 64, /* Bounds the stack. */
-    PREFETCH_DISTANCE = 16,
+    RUN_ROWS = 1024,
 };
 
 struct held_row {
@@ -95,11 +94,14 @@ static bool insert_pile(struct namespace *namespace, struct pile *pile)
     struct held_row *rows = (struct held_row *)pile->rows.data;
     sort_rows(pile, rows, spare, count, 0);
     memory_free(spare);
-    for (size_t i = 0; i < count; i++) {
-        if (i + PREFETCH_DISTANCE < count)
-            prefetch(bytes_of(pile, &rows[i + PREFETCH_DISTANCE]).data);
-        if (namespace_insert_row(namespace, pile->index, bytes_of(pile, &rows[i])) == -ENOMEM)
-            return false;
+    for (size_t done = 0; done < count;) {
+        struct slice run[RUN_ROWS];
+        size_t listed = 0;
+        for (; listed < RUN_ROWS && done < count; listed++, done++) {
+            run[listed] = bytes_of(pile, &rows[done]);
+            prefetch(run[listed].data);
+        }
+        if (namespace_insert_ascending(namespace, pile->index->rows, run, listed)) return false;
     }
     return true;
 }

@@ -33,11 +33,12 @@ tests_test_entity_SOURCES = \
 	tests/core/entity/encoding.c \
 	tests/core/entity/fixture.c \
 	tests/core/entity/fixture.h \
+	tests/core/entity/json.c \
 	tests/core/entity/model.c \
-	tests/core/entity/namespace.c
+	tests/core/entity/namespace.c \
+	tests/support/json_model.h
 tests_test_entity_LDADD = $(core_libs) $(CRITERION_LIBS)
-# So that the tests can make any allocation fail.
-tests_test_entity_LDFLAGS = \
-	-Wl,--wrap=memory_alloc,--wrap=memory_alloc_zeroed \
-	-Wl,--wrap=memory_alloc_aligned,--wrap=memory_resize
+# So that the tests can make any allocation fail. Link-time optimisation would go past a wrap of the
+# project's own functions.
+tests_test_entity_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign
 endif

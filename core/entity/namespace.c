@@ -207,6 +207,11 @@ void namespace_unwatch(struct namespace *namespace, struct watcher *watcher)
 
 /* Reading. */
 
+enum status entity_parse(struct caller *caller, struct slice json, struct fields **parsed)
+{
+    return fields_parse(&caller->visitor->parser, json, parsed, &caller->error);
+}
+
 uint64_t namespace_hash(const struct namespace *namespace, struct slice key)
 {
     return hash_bytes(key, namespace->entities.seed);
@@ -336,19 +341,32 @@ bool namespace_free_retired(struct namespace *namespace)
     return namespace->retired;
 }
 
-int namespace_insert_row(struct namespace *namespace, struct index *index, struct slice row)
+static void count_list(struct namespace *namespace, const struct skiplist *list, ptrdiff_t sign)
 {
-    size_t before = skiplist_memory(index->rows);
-    int err = skiplist_insert(index->rows, row);
-    namespace->usage[USAGE_INDEX_ROWS] += !err;
-    namespace->usage[USAGE_INDEX_BYTES] += skiplist_memory(index->rows) - before;
+    namespace->usage[USAGE_INDEX_ROWS] += (size_t)sign * skiplist_count(list);
+    namespace->usage[USAGE_INDEX_BYTES] += (size_t)sign * skiplist_memory(list);
+}
+
+int namespace_insert_row(struct namespace *namespace, struct skiplist_target *target)
+{
+    count_list(namespace, target->list, -1);
+    int err = skiplist_insert_target(target);
+    count_list(namespace, target->list, 1);
     return err;
 }
 
-void namespace_remove_row(struct namespace *namespace, struct index *index, struct slice row)
+void namespace_remove_row(struct namespace *namespace, struct skiplist_target *target)
 {
-    size_t before = skiplist_memory(index->rows);
-    /* An index that is being filled may not have it yet. */
-    namespace->usage[USAGE_INDEX_ROWS] -= !skiplist_remove(index->rows, row);
-    namespace->usage[USAGE_INDEX_BYTES] += skiplist_memory(index->rows) - before;
+    count_list(namespace, target->list, -1);
+    (void)skiplist_remove_target(target); /* An index that is being filled may not have it yet. */
+    count_list(namespace, target->list, 1);
+}
+
+int namespace_insert_ascending(struct namespace *namespace, struct skiplist *list,
+                               const struct slice *rows, size_t count)
+{
+    count_list(namespace, list, -1);
+    int err = skiplist_insert_ascending(list, rows, count);
+    count_list(namespace, list, 1);
+    return err;
 }

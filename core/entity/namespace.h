@@ -16,6 +16,9 @@ void namespace_release(struct namespace *namespace);
 /* Needs no lock, and lives as long as the namespace. */
 struct slice namespace_name(const struct namespace *namespace);
 
+/* As fields_parse, with the caller's own parser and error. */
+enum status entity_parse(struct caller *caller, struct slice json, struct fields **parsed);
+
 /* Takes the lock for a query: no index holds an expired entity, and the caller depends on all that
  * is there. Takes nothing after STATUS_AGAIN (it has removed a slice of what expired), STATUS_BUSY,
  * STATUS_NO_MEMORY or ERROR_NO_NAMESPACE (it was dropped). */

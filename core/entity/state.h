@@ -107,6 +107,7 @@ struct catalog_visitor {
 
     /* Working memory, kept so that a request allocates none. */
     struct buffer key, fetched_keys;
+    struct fields_parser parser;
     struct changeset *changeset;
 };
 
@@ -150,9 +151,11 @@ struct index *namespace_new_index(struct namespace *namespace, const struct inde
 void namespace_retire_index(struct namespace *namespace, struct index *index);
 /* True if more is waiting. */
 bool namespace_free_retired(struct namespace *namespace);
-/* As skiplist_insert and skiplist_remove, but counted. */
-int namespace_insert_row(struct namespace *namespace, struct index *index, struct slice row);
-void namespace_remove_row(struct namespace *namespace, struct index *index, struct slice row);
+/* As skiplist_insert_target and the like, but counted. */
+int namespace_insert_row(struct namespace *namespace, struct skiplist_target *target);
+void namespace_remove_row(struct namespace *namespace, struct skiplist_target *target);
+int namespace_insert_ascending(struct namespace *namespace, struct skiplist *list,
+                               const struct slice *rows, size_t count);
 
 /* kind.c */
 

@@ -18,7 +18,7 @@ struct node {
 struct binder {
     struct arena *arena;
     struct slice kind;
-    json_t *bindings;
+    const struct json_node *bindings;
     uint64_t fingerprint;
     size_t bytes; /* Of all values so far. A binding may be used many times. */
 };
@@ -66,19 +66,19 @@ static void bind_values(struct binder *binder, const struct condition *condition
 {
     struct arena *arena = binder->arena;
     const struct operand *operands = condition->operands;
-    json_t *list = condition->bound_list ? operand_lookup(arena, binder->bindings, operands) : NULL;
-    if (list && !json_is_array(list))
+    const struct json_node *list =
+        condition->bound_list ? operand_lookup(arena, binder->bindings, operands) : NULL;
+    if (list && list->type != VALUE_ARRAY)
         arena_refuse(arena, ERROR_BAD_GQL, "@%.*s follows IN, so bind it to an array",
                      SLICE_PRINTF(operands->binding));
 
-    term->value_count = list ? json_array_size(list) : condition->operand_count;
+    term->value_count = list ? list->count : condition->operand_count;
     if (term->type == CONDITION_EQUAL)
         check_size(arena, &(struct node){.branches = term->value_count});
     term->values = ARENA_NEW(arena, struct value, term->value_count);
     for (size_t i = 0; i < term->value_count; i++) {
-        struct operand literal =
-            list ? operand_from_json(arena, json_array_get(list, i), operands->binding)
-                 : operand_bind(arena, binder->bindings, &operands[i]);
+        struct operand literal = list ? operand_from_json(arena, &list->items[i], operands->binding)
+                                      : operand_bind(arena, binder->bindings, &operands[i]);
         binder->bytes += sizeof *term->values + literal.value.bytes.size;
         check_size(arena, &(struct node){.bytes = binder->bytes});
         term->values[i] = bind_value(binder, term, literal);
@@ -246,7 +246,8 @@ static void add_node(struct arena *arena, struct branch *branch, const struct no
     }
 }
 
-struct branches branches_expand(struct arena *arena, const struct select *select, json_t *bindings)
+struct branches branches_expand(struct arena *arena, const struct select *select,
+                                const struct json_node *bindings)
 {
     struct binder binder = {arena, select->kind, bindings, 0, 0};
     struct node *root = ARENA_NEW(arena, struct node, 1);

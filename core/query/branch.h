@@ -53,7 +53,8 @@ struct branches {
     uint64_t fingerprint; /* Of the condition and its values. The same in every process. */
 };
 
-struct branches branches_expand(struct arena *arena, const struct select *select, json_t *bindings);
+struct branches branches_expand(struct arena *arena, const struct select *select,
+                                const struct json_node *bindings);
 
 /* Drops repeats, and returns how many are left. */
 size_t values_sort_distinct(struct value *values, size_t count);

@@ -144,18 +144,21 @@ struct operand operand_parse(struct lexer *lexer, struct slice namespace)
     return operand;
 }
 
-json_t *operand_lookup(struct arena *arena, json_t *bindings, const struct operand *operand)
+const struct json_node *operand_lookup(struct arena *arena, const struct json_node *bindings,
+                                       const struct operand *operand)
 {
-    json_t *json = json_object_getn(bindings, operand->binding.data, operand->binding.size);
+    const struct json_node *json = json_member(bindings, operand->binding);
     if (!json)
         arena_refuse(arena, ERROR_BAD_GQL, "@%.*s is not bound: add USING {\"%.*s\": ...}",
                      SLICE_PRINTF(operand->binding), SLICE_PRINTF(operand->binding));
     return json;
 }
 
-struct operand operand_from_json(struct arena *arena, json_t *json, struct slice binding)
+struct operand operand_from_json(struct arena *arena, const struct json_node *json,
+                                 struct slice binding)
 {
-    struct operand literal = {.text = json_string_slice(json)};
+    struct operand literal = {0};
+    if (json->type == VALUE_STRING) literal.text = json->string;
     arena_require(arena, json_encode_value(&arena->scratch, json, binding, &literal.value.type,
                                            arena->error));
     if (literal.value.type == VALUE_OBJECT || literal.value.type == VALUE_ARRAY)
@@ -167,7 +170,8 @@ struct operand operand_from_json(struct arena *arena, json_t *json, struct slice
     return literal;
 }
 
-struct operand operand_bind(struct arena *arena, json_t *bindings, const struct operand *operand)
+struct operand operand_bind(struct arena *arena, const struct json_node *bindings,
+                            const struct operand *operand)
 {
     if (!operand->binding.size) return *operand;
     return operand_from_json(arena, operand_lookup(arena, bindings, operand), operand->binding);

@@ -17,11 +17,14 @@ bool operand_starts_at(const struct lexer *lexer, const struct token *token);
 /* A KEY may name only `namespace`. */
 struct operand operand_parse(struct lexer *lexer, struct slice namespace);
 
-/* What a binding is bound to. `bindings` may be NULL. */
-json_t *operand_lookup(struct arena *arena, json_t *bindings, const struct operand *operand);
+/* What a binding is bound to. */
+const struct json_node *operand_lookup(struct arena *arena, const struct json_node *bindings,
+                                       const struct operand *operand);
 /* The literal for a JSON value that `binding` is, or holds. */
-struct operand operand_from_json(struct arena *arena, json_t *json, struct slice binding);
+struct operand operand_from_json(struct arena *arena, const struct json_node *json,
+                                 struct slice binding);
 /* The operand itself, or the literal that it is bound to. */
-struct operand operand_bind(struct arena *arena, json_t *bindings, const struct operand *operand);
+struct operand operand_bind(struct arena *arena, const struct json_node *bindings,
+                            const struct operand *operand);
 /* The key in a literal that is one, or that is a string such as '/Person:13'. */
 struct slice operand_key(struct arena *arena, const struct operand *literal);

@@ -118,7 +118,7 @@ struct subject rows_subject(struct rows *rows, struct row *row)
         rows->fields = NULL;
         rows->parsed = row->entity;
         arena_require(&scope->arena,
-                      fields_parse(entity_json(row->entity), &rows->fields, scope->arena.error));
+                      entity_parse(scope->caller, entity_json(row->entity), &rows->fields));
         scope_spend(scope, COST_SEEK + COST_PARSED_BYTE * row->entity->json_size);
     }
     scope_spend(scope, COST_STEP * rows->plan->term_count);

@@ -18,12 +18,12 @@ struct scope {
     struct arena arena;
     struct caller *caller;
     struct namespace *namespace;
-    struct transaction *transaction; /* Or NULL. */
-    json_t *bindings;                /* Or NULL. */
-    ptrdiff_t budget;                /* What is left of this slice. */
-    struct rows *readers;            /* All that were opened, newest first. */
-    struct buffer *warnings;         /* JSON strings with commas between, or NULL. */
-    struct slice advice;             /* The statement that would have spared a scan, or empty. */
+    struct transaction *transaction;  /* Or NULL. */
+    const struct json_node *bindings; /* An object, or null. */
+    ptrdiff_t budget;                 /* What is left of this slice. */
+    struct rows *readers;             /* All that were opened, newest first. */
+    struct buffer *warnings;          /* JSON strings with commas between, or NULL. */
+    struct slice advice;              /* The statement that would have spared a scan, or empty. */
 };
 
 static inline void scope_spend(struct scope *scope, size_t cost)

@@ -36,7 +36,7 @@ static void begin(struct statement *statement, struct caller *caller)
     struct scope *scope = &statement->scope;
     arena_init(&scope->arena, statement->first_block, FIRST_BLOCK_SIZE, &caller->error);
     scope->caller = caller;
-    scope->bindings = NULL;
+    scope->bindings = &statement->progress.bindings.root;
     scope->readers = NULL;
     scope->warnings = NULL;
     scope->advice = (struct slice){0};
@@ -85,8 +85,7 @@ static void parse(struct statement *statement)
     struct json_tree *bindings = &statement->progress.bindings;
     if (syntax->bindings.size)
         arena_require(&scope->arena,
-                      json_parse_object(syntax->bindings, bindings, scope->arena.error));
-    scope->bindings = bindings->root;
+                      json_parse_object(bindings, syntax->bindings, scope->arena.error));
     if (syntax->type == SYNTAX_SELECT || syntax->type == SYNTAX_DELETE)
         statement->progress.query = query_prepare(scope, &syntax->select);
     statement->progress.syntax = syntax;

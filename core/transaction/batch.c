@@ -2,8 +2,8 @@
 #include "core/transaction/batch.h"
 
 #include "core/base/decimal.h"
+#include "core/entity/json.h"
 #include "core/entity/key.h"
-#include "core/transaction/spans.h"
 #include "core/transaction/transaction.h"
 
 enum { QUOTED_SIZE_MAX = 60 };
@@ -12,73 +12,69 @@ struct batch {
     struct draft draft;
     struct caller *caller;
     struct slice text;
-    struct buffer string, key; /* Scratch. */
-    bool unmet;                /* A condition has failed. Reading goes on, as errors come first. */
+    struct json_tree tree;
+    struct buffer key; /* Scratch. */
+    bool unmet;        /* A condition has failed. Reading goes on, as errors come first. */
 };
 
 /* What a key in a batch names. */
 struct target {
     struct draft_entity *entry; /* NULL for a counter. */
-    struct slice counter;       /* Valid until the next string is read. */
+    struct slice counter;
 };
 
 enum write_member { SET, ADD, REPLACE, DELETE, INCR, VALUE, BY, TTL, FLAGS, WRITE_MEMBERS };
 static const char *const write_members[WRITE_MEMBERS] = {
     "set", "add", "replace", "delete", "incr", "value", "by", "ttl", "flags"};
 
+/* Down to the members of each write, with room for all that a draft can hold. */
+static const struct json_outline outline = {
+    .depth = 3,
+    .items_max = DRAFT_KEYS_MAX + DRAFT_WRITES_MAX * WRITE_MEMBERS,
+    .excess = "a batch holds at most 10000 writes and 100000 expectations; split it"};
+
 struct step {
     enum write_member verb;
-    struct slice members[WRITE_MEMBERS];
+    const struct json_node *members[WRITE_MEMBERS];
     uint32_t expires, flags;
 };
 
-static enum status fault(struct batch *batch, struct slice at, const char *what)
+static enum status fault(struct batch *batch, const struct json_node *at, const char *what)
 {
-    if (batch->string.failed) return STATUS_NO_MEMORY; /* The text is not to blame. */
-    return refuse(&batch->caller->error, ERROR_BAD_JSON, "at byte %td of the batch, %s: %.*s",
-                  at.data - batch->text.data, what, SLICE_PRINTF(slice_head(at, QUOTED_SIZE_MAX)));
+    return refuse(&batch->caller->error, ERROR_BAD_JSON, "at byte %td of the batch, %s: %.*s%s%.*s",
+                  at->text.data - batch->text.data, what,
+                  SLICE_PRINTF(slice_head(at->name, QUOTED_SIZE_MAX)), at->name.size ? ": " : "",
+                  SLICE_PRINTF(slice_head(at->text, QUOTED_SIZE_MAX)));
 }
 
-static enum status check_end(struct batch *batch, const struct spans *spans)
+/* Gives each of `names` its member, or leaves it NULL. `usage` explains a stranger. */
+static enum status read_members(struct batch *batch, const struct json_node *object,
+                                const char *const *names, const struct json_node **members,
+                                size_t count, const char *usage)
 {
-    if (!spans->failed) return STATUS_OK;
-    return fault(batch, spans->rest,
-                 spans->closer == '}' ? "a well-formed JSON object is needed"
-                                      : "a well-formed JSON array is needed");
-}
-
-/* Gives each of `names` the span of its value, or leaves it empty. `usage` explains a stranger. */
-static enum status read_members(struct batch *batch, struct slice object, const char *const *names,
-                                struct slice *values, size_t count, const char *usage)
-{
-    struct spans spans = spans_open(object, '{');
-    for (struct slice quoted, name, value; spans_next(&spans, &quoted, &value);) {
-        if (!span_string(quoted, &batch->string, &name))
-            return fault(batch, quoted, "a name in quotes is needed");
+    if (object->type != VALUE_OBJECT) return fault(batch, object, "an object is needed");
+    for (size_t m = 0; m < object->count; m++) {
+        const struct json_node *member = &object->items[m];
         size_t i = 0;
-        while (i < count && !slice_equal(name, slice_from_string(names[i]))) i++;
-        if (i == count) return fault(batch, quoted, usage);
-        if (values[i].size) return fault(batch, quoted, "a name is repeated");
-        values[i] = value;
+        while (i < count && !slice_equal(member->name, slice_from_string(names[i]))) i++;
+        if (i == count) return fault(batch, member, usage);
+        members[i] = member;
     }
-    return check_end(batch, &spans);
+    return STATUS_OK;
 }
 
-/* Leaves `*number` alone if the span is empty. */
-static enum status read_integer(struct batch *batch, struct slice span, int64_t least, int64_t most,
-                                int64_t *number, const char *usage)
+/* Leaves `*number` alone if `json` is NULL. */
+static enum status read_integer(struct batch *batch, const struct json_node *json, int64_t least,
+                                int64_t most, int64_t *number, const char *usage)
 {
-    if (!span.size || (span_integer(span, number) && least <= *number && *number <= most))
+    if (!json || (decimal_parse_signed(json->text, number) && least <= *number && *number <= most))
         return STATUS_OK;
-    return fault(batch, span, usage);
+    return fault(batch, json, usage);
 }
 
-static enum status read_target(struct batch *batch, struct slice span, struct target *target)
+static enum status read_target(struct batch *batch, struct slice text, struct target *target)
 {
-    struct slice text;
     *target = (struct target){0};
-    if (!span_string(span, &batch->string, &text))
-        return fault(batch, span, "a key such as \"/Person:13\" or \"/#views\" is needed");
     if (slice_starts_with(text, SLICE("/#"))) {
         target->counter = slice_skip(text, 2);
         return counter_check_name(target->counter, &batch->caller->error);
@@ -104,45 +100,49 @@ static enum status expect(struct batch *batch, struct target target, uint64_t ve
     return status;
 }
 
-static enum status read_expectations(struct batch *batch, struct slice object)
+static enum status read_expectations(struct batch *batch, const struct json_node *object)
 {
-    struct spans spans = spans_open(object, '{');
-    for (struct slice key, value; spans_next(&spans, &key, &value);) {
+    if (object->type != VALUE_OBJECT) return fault(batch, object, "an object is needed");
+    for (size_t i = 0; i < object->count; i++) {
+        const struct json_node *member = &object->items[i];
         struct target target;
         uint64_t version = 0;
-        enum status status = read_target(batch, key, &target);
-        if (status == STATUS_OK && !slice_equal(value, SLICE("null")) &&
-            (value.data[0] == '0' || !decimal_parse(value, &version)))
-            status = fault(batch, value, "a version from gets or a query, or null, is needed");
+        enum status status = read_target(batch, member->name, &target);
+        if (status == STATUS_OK && member->type != VALUE_NULL &&
+            !(decimal_parse(member->text, &version) && version))
+            status = fault(batch, member, "a version from gets or a query, or null, is needed");
         if (status == STATUS_OK) status = expect(batch, target, version);
         if (status != STATUS_OK) return status;
     }
-    return check_end(batch, &spans);
+    return STATUS_OK;
 }
 
 /* Finds the one verb of a write, and checks that the other members go with it. */
-static enum status read_verb(struct batch *batch, struct slice object, struct step *step)
+static enum status read_verb(struct batch *batch, const struct json_node *object, struct step *step)
 {
-    const struct slice *members = step->members;
+    const struct json_node *const *members = step->members;
     unsigned verbs = 0;
     for (enum write_member verb = SET; verb <= INCR; verb++) {
-        if (!members[verb].size) continue;
+        if (!members[verb]) continue;
         step->verb = verb;
         verbs++;
     }
     if (verbs != 1)
         return fault(batch, object, "a write needs one of set, add, replace, delete and incr");
+    if (members[step->verb]->type != VALUE_STRING)
+        return fault(batch, members[step->verb],
+                     "a key such as \"/Person:13\" or \"/#views\" is needed");
     bool stores = step->verb < DELETE;
-    if (stores != (members[VALUE].size > 0))
+    if (stores != (members[VALUE] != NULL))
         return fault(batch, object,
                      "set, add and replace need a value, and nothing else takes one");
-    if ((members[BY].size && step->verb != INCR) || (members[FLAGS].size && !stores) ||
-        (members[TTL].size && step->verb == DELETE))
+    if ((members[BY] && step->verb != INCR) || (members[FLAGS] && !stores) ||
+        (members[TTL] && step->verb == DELETE))
         return fault(batch, object, "by goes with incr, flags with a value, and ttl with either");
     return STATUS_OK;
 }
 
-static enum status read_step(struct batch *batch, struct slice object, struct step *step)
+static enum status read_step(struct batch *batch, const struct json_node *object, struct step *step)
 {
     int64_t ttl = 0, flags = 0;
     enum status status =
@@ -166,7 +166,6 @@ static enum status write_counter(struct batch *batch, const struct step *step, s
     struct operation operation = {.address.name = name,
                                   .verb = VERB_STORE,
                                   .mode = modes[step->verb],
-                                  .value = step->members[VALUE],
                                   .expires = step->expires};
     if (step->verb == DELETE)
         return draft_change_counter(&batch->draft, batch->caller,
@@ -179,6 +178,7 @@ static enum status write_counter(struct batch *batch, const struct step *step, s
         return status == STATUS_OK ? draft_change_counter(&batch->draft, batch->caller, &addition)
                                    : status;
     }
+    operation.value = step->members[VALUE]->text;
     enum status status = draft_run_counter(&batch->draft, batch->caller, &operation, NULL);
     batch->unmet |= status == STATUS_NOT_STORED;
     return status == STATUS_NOT_STORED ? STATUS_OK : status;
@@ -206,38 +206,41 @@ static enum status write_entity(struct batch *batch, const struct step *step,
     struct write write = {0};
     if (step->verb != DELETE) {
         enum status status = write_prepare(&write, batch->caller, draft_entity_key(entry),
-                                           step->members[VALUE], step->flags, step->expires);
+                                           step->members[VALUE]->text, step->flags, step->expires);
         if (status != STATUS_OK) return status == STATUS_REFUSED ? blame(batch, entry) : status;
     }
     return draft_write(&batch->draft, batch->caller, entry, &write);
 }
 
-static enum status read_writes(struct batch *batch, struct slice array)
+static enum status read_writes(struct batch *batch, const struct json_node *array)
 {
-    struct spans spans = spans_open(array, '[');
-    for (struct slice object; spans_next(&spans, NULL, &object);) {
+    if (array->type != VALUE_ARRAY) return fault(batch, array, "an array is needed");
+    for (size_t i = 0; i < array->count; i++) {
         struct step step = {0};
         struct target target;
-        enum status status = read_step(batch, object, &step);
-        if (status == STATUS_OK) status = read_target(batch, step.members[step.verb], &target);
+        enum status status = read_step(batch, &array->items[i], &step);
+        if (status == STATUS_OK)
+            status = read_target(batch, step.members[step.verb]->string, &target);
         if (status == STATUS_OK)
             status = target.entry ? write_entity(batch, &step, target.entry)
                                   : write_counter(batch, &step, target.counter);
         if (status != STATUS_OK) return status;
     }
-    return check_end(batch, &spans);
+    return STATUS_OK;
 }
 
 static enum status read_batch(struct batch *batch)
 {
     enum { EXPECT, WRITE, MEMBERS };
     static const char *const names[MEMBERS] = {"expect", "write"};
-    struct slice members[MEMBERS] = {0};
+    const struct json_node *members[MEMBERS] = {0};
     enum status status =
-        read_members(batch, batch->text, names, members, MEMBERS, "a batch takes expect and write");
-    if (status == STATUS_OK && members[EXPECT].size)
-        status = read_expectations(batch, members[EXPECT]);
-    if (status == STATUS_OK && members[WRITE].size) status = read_writes(batch, members[WRITE]);
+        json_tree_parse_outline(&batch->tree, batch->text, outline, &batch->caller->error);
+    if (status == STATUS_OK)
+        status = read_members(batch, &batch->tree.root, names, members, MEMBERS,
+                              "a batch takes expect and write");
+    if (status == STATUS_OK && members[EXPECT]) status = read_expectations(batch, members[EXPECT]);
+    if (status == STATUS_OK && members[WRITE]) status = read_writes(batch, members[WRITE]);
     return status == STATUS_OK && batch->unmet ? STATUS_NOT_STORED : status;
 }
 
@@ -256,7 +259,7 @@ static enum status run(struct namespace *namespace, struct draft *parent, struct
     if (status == STATUS_OK)
         status = parent ? draft_merge(&batch.draft, caller) : draft_commit(&batch.draft, caller);
     draft_clear(&batch.draft, caller);
-    buffer_free(&batch.string);
+    json_tree_free(&batch.tree);
     buffer_free(&batch.key);
     if (status == STATUS_OK) receiver->receive(receiver, &(struct view){.value = operation->value});
     /* A counter has changed since it was read above, so the conditions must be judged again. */

@@ -5,7 +5,6 @@ libcore_a_SOURCES += \
 	core/transaction/export.c core/transaction/export.h \
 	core/transaction/export_lines.c core/transaction/export_lines.h \
 	core/transaction/moment.c core/transaction/moment.h \
-	core/transaction/spans.c core/transaction/spans.h \
 	core/transaction/transaction.c core/transaction/transaction.h
 
 if HAVE_CRITERION

@@ -87,15 +87,16 @@ def test_a_bad_batch_names_its_fault_and_changes_nothing(client):
     client.store("@@/#full", str(2**63 - 1))
     start = '{"write":[{"set":"/A:1","value":{}},'
     for ending, code, words in [
-        ("", "bad_json", "well-formed"),
-        ("]}", "bad_json", "well-formed"),
-        ('{"incr":"/#n"}]} x', "bad_json", "well-formed"),
+        ("", "bad_json", "value at byte 36, found the end"),
+        ("]}", "bad_json", "value at byte 36, found ]}"),
+        ('{"incr":"/#n"}]} x', "bad_json", "the end of the JSON"),
         ('{"incr":"/#n"}],"expects":{}}', "bad_json", "expects"),
         ('{"incr":"/#n"}],"write":[]}', "bad_json", "repeated"),
         ('{"incr":"/#n"}],"expect":{"/A:1":"4"}}', "bad_json", "version"),
         ('{"set":"/A:2"}]}', "bad_json", "value"),
         ('{"set":"/A:2","delete":"/A:2"}]}', "bad_json", "one of"),
-        ('{"set":"/A:2","value":{"x":tru}}]}', "bad_json", "/A:2"),
+        ('{"set":"/A:2","value":{"x":tru}}]}', "bad_json", "found tru}"),
+        ('{"set":"/A:2","value":{"x":[[]]}}]}', "bad_json", "/A:2"),
         ('{"set":"/A:2","value":{},"ttl":1.5}]}', "bad_json", "ttl"),
         ('{"incr":"/A:2"}]}', "bad_json", "counter"),
         ('{"delete":"A:2"}]}', "bad_key", "A:2"),

@@ -7,6 +7,7 @@
 #include "core/entity/json.h"
 #include "core/query/paging.h"
 #include "tests/fuzz/fixture.h"
+#include "tests/support/json_model.h"
 
 static const char *const queries[] = {
     "SELECT *",
@@ -106,8 +107,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     CHECK_SHOWING(all && first, slice_from_string(fixture->caller->error.message));
     check_rows_are_among(ask(fixture, query, use, splice.patch), all);
     splice.armed = true;
-    check_rows_are_among(
-        ask(fixture, query, use, json_string_slice(json_object_get(first, "cursor"))), all);
+    check_rows_are_among(ask(fixture, query, use, model_string(json_object_get(first, "cursor"))),
+                         all);
     splice.armed = false;
     json_decref(first);
     json_decref(all);

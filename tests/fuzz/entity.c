@@ -2,6 +2,7 @@
 #include "core/entity/fields.h"
 #include "core/entity/json.h"
 #include "tests/fuzz/fixture.h"
+#include "tests/support/json_model.h"
 
 /* What a projection shows of a value must find that value again. */
 static void check_value(struct value value)
@@ -9,13 +10,15 @@ static void check_value(struct value value)
     CHECK(value_size(value.bytes, false) == value.bytes.size);
     struct buffer text = {0}, again = {0};
     value_write_json(&text, value);
-    json_t *json = json_loadb(text.data, text.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
+    struct json_tree tree = {0};
     enum value_type type;
     struct error error;
-    CHECK_SHOWING(json && json_encode_value(&again, json, SLICE("p"), &type, &error) == STATUS_OK &&
+    CHECK_SHOWING(json_tree_parse(&tree, buffer_slice(&text), &error) == STATUS_OK &&
+                      json_encode_value(&again, &tree.root, SLICE("p"), &type, &error) ==
+                          STATUS_OK &&
                       type == value.type && slice_equal(buffer_slice(&again), value.bytes),
                   buffer_slice(&text));
-    json_decref(json);
+    json_tree_free(&tree);
     buffer_free(&text);
     buffer_free(&again);
 }
@@ -44,7 +47,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     struct slice json = fuzz_input(data, size);
     struct fields *fields;
     struct error error;
-    if (fields_parse(json, &fields, &error) != STATUS_OK) {
+    CHECK_SHOWING(model_agrees_on(json), json);
+    struct fields_parser parser = {0};
+    enum status status = fields_parse(&parser, json, &fields, &error);
+    fields_parser_free(&parser);
+    if (status != STATUS_OK) {
         check_message(&error);
         return 0;
     }

@@ -3,6 +3,7 @@
 
 #include "core/entity/json.h"
 #include "tests/fuzz/fixture.h"
+#include "tests/support/json_model.h"
 
 static void check_short_form(struct slice key, struct slice kind)
 {
@@ -22,7 +23,7 @@ static struct buffer check_json_form(struct slice key)
     key_write_text(&text, key);
     key_write_json(&json, key);
     json_t *string = json_loadb(json.data, json.size, JSON_DECODE_ANY, NULL);
-    CHECK_SHOWING(string && slice_equal(json_string_slice(string), buffer_slice(&text)),
+    CHECK_SHOWING(string && slice_equal(model_string(string), buffer_slice(&text)),
                   buffer_slice(&json));
     json_decref(string);
     buffer_free(&json);

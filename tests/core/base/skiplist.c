@@ -74,7 +74,6 @@ static void compare(const struct skiplist *list, struct shape shape, const bool 
 static void set(struct skiplist *list, struct shape shape, bool *model, unsigned n, bool present)
 {
     struct slice row = row_of(shape, n);
-    skiplist_prefetch(&(struct skiplist_target){list, row}, 1);
     int want = present ? (model[n] ? -EEXIST : 0) : (model[n] ? 0 : -ENOENT);
     int got = present ? skiplist_insert(list, row) : skiplist_remove(list, row);
     if (got != want) cr_assert_fail("row %u: got %d, want %d", n, got, want);
@@ -125,6 +124,71 @@ Test(skiplist, agrees_with_model_when_boundaries_spill)
 Test(skiplist, agrees_with_model_on_huge_rows)
 {
     fill_and_drain((struct shape){.rows = 40, .prefix = 100000, .tail = ROW_SIZE_MAX - 100004});
+}
+
+/* Neighbours are approached together, so that each write may void the paths of the next. */
+Test(skiplist, targets_outlive_other_writes)
+{
+    enum { ROWS = 20000, ROUNDS = 30000, TARGETS = SKIPLIST_TARGETS_MAX, ROW_SIZE = 100 };
+    const struct shape shape = {.rows = ROWS, .prefix = ROW_SIZE - 4};
+    static bool model[ROWS];
+    static char bytes[TARGETS][ROW_SIZE];
+    struct rng rng = rng_for_test();
+    struct skiplist *list = skiplist_new();
+    for (unsigned round = 0; round < ROUNDS; round++) {
+        struct skiplist_target targets[TARGETS];
+        unsigned numbers[TARGETS], first = rng_below(&rng, ROWS);
+        for (unsigned i = 0; i < TARGETS; i++) {
+            numbers[i] = (first + rng_below(&rng, 40)) % ROWS;
+            slice_copy(bytes[i], row_of(shape, numbers[i]));
+            targets[i] = (struct skiplist_target){.list = list, .row = {bytes[i], ROW_SIZE}};
+        }
+        skiplist_approach(targets, TARGETS);
+        bool present = round / 5000 % 2 == 0;
+        for (unsigned i = 0; i < TARGETS; i++) {
+            int err = (present ? skiplist_insert_target : skiplist_remove_target)(&targets[i]);
+            if (!err == (model[numbers[i]] == present)) cr_assert_fail("round %u", round);
+            model[numbers[i]] = present;
+        }
+        if (round % 2500 == 0) compare(list, shape, model);
+    }
+    skiplist_free(list);
+}
+
+Test(skiplist, takes_ascending_runs_behind_and_among_its_rows)
+{
+    enum { ROWS = 6000, ROW_SIZE = 300 };
+    const struct shape shape = {.rows = ROWS, .tail = ROW_SIZE - 4};
+    static bool model[ROWS];
+    static char bytes[ROWS][ROW_SIZE];
+    static struct slice rows[ROWS];
+    struct skiplist *list = skiplist_new();
+    for (unsigned stride = 3; stride > 0; stride--) {
+        size_t count = 0;
+        for (unsigned n = 0; n < ROWS / stride; n += stride) {
+            rows[count++] = (struct slice){bytes[n], row_of(shape, n).size};
+            slice_copy(bytes[n], row_of(shape, n));
+            model[n] = true;
+        }
+        cr_assert_eq(skiplist_insert_ascending(list, rows, count), 0);
+        compare(list, shape, model);
+    }
+    skiplist_free(list);
+}
+
+/* Zeros pad what a search compares, so rows that differ only in trailing zeros must stay apart. */
+Test(skiplist, orders_rows_that_start_one_another)
+{
+    enum { ROWS = 300 };
+    static const char zeros[ROWS + 1];
+    struct skiplist *list = skiplist_new();
+    for (size_t n = 0; n < ROWS; n++)
+        cr_assert_eq(skiplist_insert(list, (struct slice){zeros, 1 + n * 7 % ROWS}), 0);
+    for (size_t n = 0; n < ROWS; n++) {
+        struct skiplist_cursor cursor = skiplist_seek(list, (struct slice){zeros, n + 1});
+        cr_assert(cursor.rank == n && skiplist_row(&cursor).size == n + 1, "%zu", n);
+    }
+    skiplist_free(list);
 }
 
 Test(skiplist, stays_dense_in_any_order_and_is_freed_in_slices)

@@ -125,7 +125,10 @@ static struct fields *fields_from(const char *value)
     buffer_printf(&json, "{\"v\":%s}", value);
     struct fields *fields;
     struct error error;
-    cr_assert_eq(fields_parse(buffer_slice(&json), &fields, &error), STATUS_OK, "%s", value);
+    struct fields_parser parser = {0};
+    cr_assert_eq(fields_parse(&parser, buffer_slice(&json), &fields, &error), STATUS_OK, "%s",
+                 value);
+    fields_parser_free(&parser);
     buffer_free(&json);
     return fields;
 }

@@ -1,6 +1,7 @@
 #include "tests/core/entity/fixture.h"
 
 #include <criterion/criterion.h>
+#include <errno.h>
 #include <inttypes.h>
 
 #include "core/base/decimal.h"
@@ -23,10 +24,16 @@ static bool may_allocate(void)
     {                                                           \
         return may_allocate() ? __real_##name arguments : NULL; \
     }
-WRAP(memory_alloc, (size_t size), (size))
-WRAP(memory_alloc_zeroed, (size_t size), (size))
-WRAP(memory_alloc_aligned, (size_t size, size_t alignment), (size, alignment))
-WRAP(memory_resize, (void *block, size_t size), (block, size))
+WRAP(malloc, (size_t size), (size))
+WRAP(calloc, (size_t count, size_t size), (count, size))
+WRAP(realloc, (void *block, size_t size), (block, size))
+
+int __real_posix_memalign(void **block, size_t alignment, size_t size);
+int __wrap_posix_memalign(void **block, size_t alignment, size_t size);
+int __wrap_posix_memalign(void **block, size_t alignment, size_t size)
+{
+    return may_allocate() ? __real_posix_memalign(block, alignment, size) : ENOMEM;
+}
 /* NOLINTEND(bugprone-reserved-identifier, bugprone-macro-parentheses) */
 
 static enum status admit(struct journal *journal, size_t size)

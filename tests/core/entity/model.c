@@ -277,7 +277,9 @@ Test(model, rules_hold_and_snapshots_restore_whatever_happens)
         check_fuzzy_snapshot(&world);
     }
     fixture_assert_restores(&world.fixture, buffer_slice(&world.fixture.log.records));
-    cr_assert(world.refusals > 100 && world.failures > 100 && world.builds_refused > 20);
+    cr_assert(world.refusals > 100 && world.failures > 100 && world.builds_refused > 20,
+              "%u refusals, %u failures, %u builds refused", world.refusals, world.failures,
+              world.builds_refused);
     close_world(&world);
 }
 

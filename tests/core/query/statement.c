@@ -1,5 +1,6 @@
 /* What a client cannot arrange: the clock, the slices of a long statement, and forged cursors. */
 #include <criterion/criterion.h>
+#include <jansson.h>
 #include <stdio.h>
 
 #include "core/query/query.h"
