@@ -1,8 +1,10 @@
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "core/base/decimal.h"
 #include "core/base/memory.h"
+#include "core/base/skiplist.h"
 #include "net/cli/column.h"
 #include "net/cli/path.h"
 #include "net/cli/report.h"
@@ -89,13 +91,14 @@ static bool looks_like_data(const struct sheet *sheet)
     return values > (years > 1 ? years : 0);
 }
 
-static bool add_column(struct csv_source *csv, struct slice name)
+static bool add_column(struct csv_source *csv, struct skiplist *names, struct slice name)
 {
-    if (name.size && find_column(csv, name))
+    int err = name.size ? skiplist_insert(names, name) : 0;
+    if (err == -EEXIST)
         return input_fault(csv->input, csv->header_line, "two columns are named \"%.*s\"",
                            SLICE_PRINTF(report_excerpt(name)));
-    struct column *column = &csv->columns[csv->column_count++];
-    return column_init(column, name, csv->options);
+    if (err) return report_no_memory();
+    return column_init(&csv->columns[csv->column_count++], name, csv->options);
 }
 
 static bool make_columns(struct csv_source *csv)
@@ -107,15 +110,17 @@ static bool make_columns(struct csv_source *csv)
                            "column names, or pass --header-line %" PRIu64 " if this is one",
                            sheet->line);
     csv->columns = memory_alloc_zeroed(sheet->cell_count * sizeof *csv->columns);
-    if (!csv->columns) return report_no_memory();
-    for (size_t i = 0; i < sheet->cell_count; i++) {
+    struct skiplist *names = skiplist_new();
+    bool ok = (csv->columns && names) || report_no_memory();
+    /* pandas and R write their rows' labels under no name. */
+    csv->corner_is_empty = !text_trim(sheet_cell(sheet, 0)).size;
+    for (size_t i = 0; ok && i < sheet->cell_count; i++) {
         struct slice name = text_trim(sheet_cell(sheet, i));
-        /* pandas and R write their rows' labels under no name. */
-        if (i == 0) csv->corner_is_empty = !name.size;
-        if (!add_column(csv, i == 0 && !name.size ? LABELS_NAME : name)) return false;
+        ok = add_column(csv, names, i == 0 && csv->corner_is_empty ? LABELS_NAME : name);
         if (name.size) csv->named_count = i + 1;
     }
-    return true;
+    skiplist_free(names);
+    return ok;
 }
 
 static struct column *require_column(const struct csv_source *csv, struct slice name)
