@@ -50,3 +50,5 @@ void schema_list_queries(const struct namespace *namespace, schema_visit_fn *vis
 void schema_write_gql(struct buffer *out, const struct schema_change *change);
 /* Appends a kind, property or query's name, in backquotes if it needs them. */
 void schema_write_name(struct buffer *out, struct slice name);
+/* The same for a property, whose dots stay outside the backquotes where they can. */
+void schema_write_property(struct buffer *out, struct slice name);

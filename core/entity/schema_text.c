@@ -52,7 +52,7 @@ static void write_kind(struct buffer *out, const char *before, struct slice kind
 }
 
 /* Part by part, unless a part is empty. */
-static void write_property(struct buffer *out, struct slice name)
+void schema_write_property(struct buffer *out, struct slice name)
 {
     bool whole = !name.size || name.data[0] == '.' || name.data[name.size - 1] == '.' ||
                  memmem(name.data, name.size, "..", 2);
@@ -68,7 +68,7 @@ static void write_columns(struct buffer *out, const struct schema_change *change
 {
     for (size_t i = 0; i < change->column_count; i++) {
         buffer_append(out, i ? SLICE(", ") : SLICE(" ("));
-        write_property(out, change->columns[i].property);
+        schema_write_property(out, change->columns[i].property);
         if (change->columns[i].descending) buffer_append(out, SLICE(" DESC"));
     }
     buffer_append(out, change->column_count ? SLICE(")") : SLICE(" ALL"));
@@ -78,7 +78,7 @@ static void write_requirement(struct buffer *out, const struct schema_change *ch
 {
     const struct requirement *requirement = &change->requirement;
     buffer_append(out, SLICE(" REQUIRE "));
-    write_property(out, requirement->property);
+    schema_write_property(out, requirement->property);
     buffer_append(out, requirement->array ? SLICE(" ARRAY OF ") : SLICE(" "));
     const char *type =
         requirement->type == VALUE_DOUBLE ? "number" : value_type_name(requirement->type);
@@ -104,7 +104,7 @@ static void write_alteration(struct buffer *out, const struct schema_change *cha
     case SCHEMA_DROP_RULE:
         buffer_append(out, SLICE(" DROP RULE "));
         if (change->requirement.property.size)
-            write_property(out, change->requirement.property);
+            schema_write_property(out, change->requirement.property);
         else
             buffer_append(out, SLICE("PARENT"));
         break;

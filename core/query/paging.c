@@ -2,6 +2,7 @@
 
 #include <endian.h>
 #include <openssl/evp.h>
+#include <sys/param.h>
 
 #include "core/base/hash.h"
 
@@ -102,5 +103,11 @@ struct paging paging_bind(struct scope *scope, const struct select *select, uint
     struct paging paging = PAGING_ALL;
     paging.has_end = bind_place(scope, &select->limit, fingerprint, &paging.limit, &paging.end);
     bind_place(scope, &select->offset, fingerprint, &paging.offset, &paging.start);
+    const struct continuation *continuation = select->continuation;
+    if (!continuation) return paging;
+
+    paging.start = read_cursor(scope, continuation->cursor, fingerprint);
+    paging.offset = 0;
+    if (paging.limit != NO_LIMIT) paging.limit -= MIN(paging.limit, continuation->row_count);
     return paging;
 }

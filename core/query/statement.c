@@ -103,6 +103,7 @@ static const struct select *stored_select(struct statement *statement, const str
     struct select *select = &syntax_parse(arena, statement->namespace, text)->select;
     if (run->select.limit.count) select->limit = run->select.limit;
     if (run->select.offset.count) select->offset = run->select.offset;
+    select->continuation = run->select.continuation;
     select->allow_scan |= run->select.allow_scan;
     return select;
 }

@@ -3,6 +3,8 @@
 
 #include <ctype.h>
 
+#include "core/base/decimal.h"
+
 /* IF [NOT] EXISTS */
 static bool accept_leniency(struct lexer *lexer, bool creating)
 {
@@ -217,6 +219,21 @@ static void parse_statement(struct parser *parser, struct syntax *syntax)
     }
 }
 
+/* [CONTINUE AFTER 'cursor' [COUNTING n]] */
+static const struct continuation *parse_continuation(struct lexer *lexer)
+{
+    if (!lexer_accept_pair(lexer, "CONTINUE", "AFTER")) return NULL;
+    struct continuation *continuation = ARENA_NEW(lexer->arena, struct continuation, 1);
+    if (lexer->token.type != TOKEN_STRING) lexer_fail(lexer, "a cursor in quotes");
+    continuation->cursor = lexer_take(lexer).text;
+    if (!lexer_accept(lexer, "COUNTING")) return continuation;
+    if (lexer->token.type != TOKEN_INTEGER ||
+        !decimal_parse(lexer->token.text, &continuation->row_count))
+        lexer_fail(lexer, "a count");
+    lexer_take(lexer);
+    return continuation;
+}
+
 static struct slice without_semicolon(struct slice text)
 {
     while (text.size && isspace((unsigned char)text.data[text.size - 1])) text.size--;
@@ -230,7 +247,11 @@ struct syntax *syntax_parse(struct arena *arena, struct slice namespace, struct 
     struct lexer *lexer = &parser.lexer;
     lexer_init(lexer, arena, text);
     struct syntax *syntax = ARENA_NEW(arena, struct syntax, 1);
+    syntax->select.continuation = parse_continuation(lexer);
+    size_t start = lexer->token.start;
     parse_statement(&parser, syntax);
+    if (syntax->select.continuation && syntax->type >= SYNTAX_DELETE)
+        lexer_fail_at(lexer, start, "only a statement that reads has pages: expected one");
 
     if (token_is(&lexer->token, ";")) lexer_take(lexer);
     if (lexer_at(lexer, "USING")) {

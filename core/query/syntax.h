@@ -46,6 +46,12 @@ struct place {
     size_t count;
 };
 
+/* CONTINUE, with which a client pages a statement that it did not write. */
+struct continuation {
+    struct slice cursor; /* Takes the place of OFFSET. */
+    uint64_t row_count;  /* Comes off LIMIT. */
+};
+
 enum aggregate_type { AGGREGATE_COUNT, AGGREGATE_SUM, AGGREGATE_AVG, AGGREGATE_MIN, AGGREGATE_MAX };
 
 struct aggregate {
@@ -68,6 +74,7 @@ struct select {
     struct index_column *sorts;
     size_t sort_count;
     struct place limit, offset;
+    const struct continuation *continuation; /* Or NULL. */
     bool allow_scan;
 };
 

@@ -9,14 +9,13 @@
 #include "net/cli/text.h"
 
 static const char first_words[] =
-    "SELECT EXPLAIN CREATE DROP ALTER RUN SHOW DESCRIBE use help quit";
+    "SELECT AGGREGATE EXPLAIN CREATE DROP ALTER RUN SHOW DESCRIBE use help quit";
 static const char keywords[] =
-    "ALL ALLOW ANCESTOR AND ARRAY AS ASC AVG BOOL BY BYTES CASCADE CONTAINS COUNT COUNTERS "
+    "ALL ALLOW ANCESTOR AND ARRAY AS ASC AVG BLOB BOOL BY BYTES CASCADE CONTAINS COUNT COUNTERS "
     "COUNT_UP_TO DATETIME DELETE DESC DISTINCT EXCLUDE EXISTS FALSE FROM GEO HAS IDS IF IN INCLUDE "
     "INDEX INDEXES INTEGER INTERLEAVE IS KEY KIND KINDS LIKE LIMIT MAX MIN NAMESPACE NAMESPACES "
-    "NOT "
-    "NULL NUMBER OBJECT OF OFFSET ON OR ORDER PARENT QUERIES QUERY REFERENCES REQUIRE RULE SCAN "
-    "SCATTERED SELECT SEQUENTIAL STRING SUM TIME TRUE UNIQUE USING WHERE __key__";
+    "NOT NULL NUMBER OBJECT OF OFFSET ON OR ORDER OVER PARENT QUERIES QUERY REFERENCES REQUIRE "
+    "RULE SCAN SCATTERED SELECT SEQUENTIAL STRING SUM TIME TRUE UNIQUE USING WHERE __key__";
 static const char before_kinds[] = "FROM KIND DESCRIBE ON PARENT REFERENCES";
 
 struct search {
@@ -63,17 +62,6 @@ static void write_plain(struct buffer *out, struct slice name)
     buffer_append(out, name);
 }
 
-static void write_property(struct buffer *out, struct slice name)
-{
-    for (const char *dot; (dot = memchr(name.data, '.', name.size));) {
-        struct slice part = slice_head(name, (size_t)(dot - name.data));
-        schema_write_name(out, part);
-        buffer_append_byte(out, '.');
-        name = slice_skip(name, part.size + 1);
-    }
-    schema_write_name(out, name);
-}
-
 static void offer_column(const struct search *search, struct slice statement, const char *column,
                          void (*spell)(struct buffer *, struct slice))
 {
@@ -109,7 +97,8 @@ static void offer_properties(const struct search *search, struct slice kind)
 {
     struct buffer statement = {0};
     buffer_printf(&statement, "DESCRIBE %.*s", SLICE_PRINTF(kind));
-    if (kind.size) offer_column(search, buffer_slice(&statement), "property", write_property);
+    if (kind.size)
+        offer_column(search, buffer_slice(&statement), "property", schema_write_property);
     buffer_free(&statement);
 }
 

@@ -1,7 +1,8 @@
 #include "net/cli/gql.h"
 
+#include <inttypes.h>
+
 #include "net/cli/interrupt.h"
-#include "net/cli/next_page.h"
 #include "net/cli/output.h"
 #include "net/cli/rawjson.h"
 #include "net/cli/reply.h"
@@ -12,9 +13,9 @@ struct run {
     struct client *client;
     struct slice namespace;
     struct output *output;
-    struct next_page next;
+    uint64_t row_count;
     bool more;
-    struct buffer cursor, stored, text, warnings;
+    struct buffer cursor, text, warnings;
 };
 
 static bool ask(struct run *run, struct slice statement, struct slice *document)
@@ -36,43 +37,23 @@ static bool take_page(struct run *run, struct slice document)
         if (text_is(name, "\"cursor\"")) buffer_append(&run->cursor, value);
         if (text_is(name, "\"warnings\"") && !run->warnings.size)
             buffer_append(&run->warnings, value);
-        for (; text_is(name, "\"rows\"") && rawjson_next_element(&value, &row);
-             run->next.row_count++)
+        for (; text_is(name, "\"rows\"") && rawjson_next_element(&value, &row); run->row_count++)
             if (!output_add(run->output, row)) return false;
     }
     run->more = more && !limited;
-    run->next.cursor = buffer_slice(&run->cursor);
     return true;
 }
 
-/* If the statement runs a stored query, fetches its text. */
-static bool find_stored_query(struct run *run)
-{
-    buffer_clear(&run->text);
-    if (!next_page_stored_name(&run->text, run->next.statement)) return report_no_memory();
-    if (!run->text.size) return true;
-    struct slice document;
-    if (!ask(run, SLICE("SHOW QUERIES"), &document)) return false;
-    for (struct slice rows = rawjson_member(document, "rows"), row;
-         rawjson_next_element(&rows, &row);) {
-        struct slice query = rawjson_member(row, "value");
-        if (rawjson_string_equals(rawjson_member(query, "name"), buffer_slice(&run->text)))
-            rawjson_append_text(&run->stored, rawjson_member(query, "statement"));
-    }
-    run->next.stored = buffer_slice(&run->stored);
-    return !run->stored.failed || report_no_memory();
-}
-
-static bool take_pages(struct run *run)
+static bool take_pages(struct run *run, struct slice statement)
 {
     struct slice document;
-    if (!ask(run, run->next.statement, &document) || !take_page(run, document)) return false;
-    if (run->more && !find_stored_query(run)) return false;
+    if (!ask(run, statement, &document) || !take_page(run, document)) return false;
     while (run->more) {
         if (interrupt_pending()) return report_failure("interrupted");
         buffer_clear(&run->text);
-        if (run->cursor.failed || !next_page_statement(&run->text, &run->next))
-            return report_no_memory();
+        buffer_printf(&run->text, "CONTINUE AFTER %.*s COUNTING %" PRIu64 " %.*s",
+                      SLICE_PRINTF(run->cursor), run->row_count, SLICE_PRINTF(statement));
+        if (run->cursor.failed || run->text.failed) return report_no_memory();
         if (!ask(run, buffer_slice(&run->text), &document) || !take_page(run, document))
             return false;
     }
@@ -115,15 +96,14 @@ bool gql_run(struct client *client, struct slice namespace, struct slice stateme
         .client = client,
         .namespace = namespace,
         .output = output_new(format),
-        .next.statement = statement,
     };
-    bool changes_schema = text_is_among(text_take_word(&statement), "CREATE ALTER DROP");
-    bool ok = run.output && take_pages(&run) &&
+    struct slice words = statement;
+    bool changes_schema = text_is_among(text_take_word(&words), "CREATE ALTER DROP");
+    bool ok = run.output && take_pages(&run, statement) &&
               output_finish(run.output, changes_schema ? "OK" : "(0 rows)");
     show_warnings(&run);
     output_free(run.output);
     buffer_free(&run.cursor);
-    buffer_free(&run.stored);
     buffer_free(&run.text);
     buffer_free(&run.warnings);
     return ok;

@@ -18,7 +18,6 @@ libcli_a_SOURCES = \
 	net/cli/loader.c net/cli/loader.h \
 	net/cli/options.c net/cli/options.h \
 	net/cli/output.c net/cli/output.h \
-	net/cli/next_page.c net/cli/next_page.h \
 	net/cli/path.c net/cli/path.h \
 	net/cli/rawjson.c net/cli/rawjson.h \
 	net/cli/reply.c net/cli/reply.h \

@@ -125,7 +125,7 @@ static struct slice inside_quotes(struct slice string)
     return (struct slice){string.data + 1, string.size - 2};
 }
 
-bool rawjson_string_equals(struct slice string, struct slice text)
+static bool string_equals(struct slice string, struct slice text)
 {
     if (!rawjson_is_string(string)) return false;
     if (!text_contains(string, '\\')) return slice_equal(inside_quotes(string), text);
@@ -136,10 +136,10 @@ bool rawjson_string_equals(struct slice string, struct slice text)
     return equal;
 }
 
-struct slice rawjson_find(struct slice object, struct slice name)
+struct slice rawjson_member(struct slice object, const char *name)
 {
     for (struct slice each, value; rawjson_next_member(&object, &each, &value);)
-        if (rawjson_string_equals(each, name)) return value;
+        if (string_equals(each, slice_from_string(name))) return value;
     return (struct slice){0};
 }
 

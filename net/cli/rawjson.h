@@ -13,12 +13,7 @@ const char *rawjson_measure(struct slice text, size_t *size);
 bool rawjson_next_member(struct slice *rest, struct slice *name, struct slice *value);
 bool rawjson_next_element(struct slice *rest, struct slice *value);
 /* Empty if there is no such member, or `object` is no object. */
-struct slice rawjson_find(struct slice object, struct slice name);
-
-static inline struct slice rawjson_member(struct slice object, const char *name)
-{
-    return rawjson_find(object, slice_from_string(name));
-}
+struct slice rawjson_member(struct slice object, const char *name);
 
 static inline bool rawjson_is_object(struct slice value)
 {
@@ -29,8 +24,6 @@ static inline bool rawjson_is_string(struct slice value)
 {
     return value.size > 1 && value.data[0] == '"';
 }
-
-bool rawjson_string_equals(struct slice string, struct slice text);
 
 /* Appends the value without the spaces between its tokens. */
 void rawjson_append_compact(struct buffer *out, struct slice value);

@@ -228,6 +228,23 @@ def test_follows_cursors_and_honours_limit(server, client):
         assert found == list(range(first, last + 1)), statement
 
 
+def test_the_server_continues_a_statement(client):
+    for n in range(1, 10):
+        client.store(f"@@/P:{n}", {})
+    statement = "SELECT * FROM P LIMIT 3 OFFSET 1"
+    after = f"CONTINUE AFTER '{client.gql(statement)['cursor']}'"
+    assert client.keys(f"{after} {statement}") == ["/P:5", "/P:6", "/P:7"]
+    assert client.keys(f"{after} COUNTING 2 {statement}") == ["/P:5"]
+    assert client.keys(f"{after} COUNTING 4 {statement}") == []
+    for text, message in [
+        (f"{after} DELETE FROM P", "only a statement that reads"),
+        (f"{after} SELECT * FROM Q", "another query"),
+        (f"{after} COUNTING -1 {statement}", "expected a count"),
+    ]:
+        assert message in client.call(f"gql / {text}")
+    assert len(client.keys("SELECT * FROM P")) == 9
+
+
 def test_table(server, client):
     client.store("@@/P:1", '{"name":"日本","n":9223372036854775807}')
     client.store("@@/P:2", '{"name":"Al","n":0.1,"born":{"$time":"2026-01-02T00:00:00Z"}}')

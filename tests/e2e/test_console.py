@@ -178,6 +178,19 @@ def test_paging_filters_and_creating_a_missing_index(page, client):
     page.picture("entities")
 
 
+def test_names_with_dots(page, client):
+    for n in 1, 2:
+        client.store(f"@@/Sale:{n}", {"Order No.": n, "to": {"city": f"C{3 - n}"}})
+    page.driver.refresh()
+    page.choose("Sort by", "to.city")
+    page.lists(["/Sale:2", "/Sale:1"])
+    page.choose("Sort by", "Order No.")
+    page.lists(["/Sale:1", "/Sale:2"])
+    page.click("New entity")
+    names = page.all("[aria-label='Property name']")
+    assert [name.get_property("value") for name in names] == ["Order No.", "to"]
+
+
 def test_gql_its_plan_and_its_errors(page, client):
     add_people(client, page, 5)
     page.click("Query")
@@ -236,6 +249,15 @@ def test_says_what_it_cannot_show(page, server, client):
     page.shows("40 of 45 properties")
     page.driver.get(f"{server.url}#namespace=gone")
     page.shows("There is no namespace “gone”", "[role=alert]")
+
+
+def test_counters_come_in_pages(page, client):
+    for n in range(101):
+        client.call(f"incr @@/#c{n:03} 1")
+    page.click("Counters")
+    page.lists([f"c{n:03}" for n in range(100)])
+    page.click("Next")
+    page.lists(["c100"])
 
 
 def test_counters_schema_and_live_charts(page, client):

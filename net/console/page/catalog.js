@@ -1,5 +1,5 @@
 // What the server holds, from SHOW and DESCRIBE.
-import { gql, quoteName } from "./protocol.js";
+import { after, gql, quoteName } from "./protocol.js";
 import { toText } from "./values.js";
 
 /** @typedef {import("./values.js").Value} Value */
@@ -9,7 +9,7 @@ export async function list(namespace, statement) {
   let page = await gql(namespace, statement);
   let rows = page.rows;
   while (page.more) {
-    page = await gql(namespace, `${statement} OFFSET @c`, { c: page.cursor });
+    page = await gql(namespace, after(page.cursor, statement));
     rows = rows.concat(page.rows);
   }
   return rows.map((row) => row.value);

@@ -1,9 +1,9 @@
 // Lists a namespace's counters.
-import { gql } from "./protocol.js";
+import { after, gql } from "./protocol.js";
 import { results } from "./results.js";
 import { box, element, emptyState, form, heading, submitButton } from "./widgets.js";
 
-const PAGE_ROWS = 100;
+const STATEMENT = "SHOW COUNTERS LIKE @like LIMIT 100";
 
 /** @param {import("./app.js").Place} place */
 export async function countersView({ namespace }) {
@@ -19,11 +19,7 @@ export async function countersView({ namespace }) {
     output.replaceChildren(
       results({
         namespace,
-        fetch: (c) =>
-          gql(namespace, `SHOW COUNTERS LIKE @like LIMIT ${PAGE_ROWS} ${c ? "OFFSET @c" : ""}`, {
-            like,
-            c,
-          }),
+        fetch: (cursor) => gql(namespace, after(cursor, STATEMENT), { like }),
         empty: emptyState("No counters", `Any client creates one: incr @@${namespace}/#views 1`),
       }),
     );

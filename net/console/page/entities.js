@@ -1,7 +1,7 @@
 // Browses one kind, filtered and sorted from drop-downs.
 import { describe } from "./catalog.js";
 import { createEntity, editEntity } from "./editor.js";
-import { gql, quoteName } from "./protocol.js";
+import { after, gql, quoteName } from "./protocol.js";
 import { results } from "./results.js";
 import { EXAMPLES, TYPES, fromText } from "./values.js";
 import {
@@ -23,20 +23,18 @@ const SUGGESTIONS_MAX = 30;
 const OPERATORS = ["=", "!=", "<", "<=", ">", ">="];
 const FILTER_TYPES = TYPES.filter((type) => type !== "array" && type !== "object");
 
-/** @param {string} property Dots lead into objects. */
-function quoteProperty(property) {
-  return property.split(".").map(quoteName).join(".");
-}
-
 /** @param {Value[]} properties @returns {import("./editor.js").Property[]} */
 function suggestionsFor(properties) {
-  const types = new Map();
-  for (const { property, type, types: counts } of properties) {
-    const [name, inner] = property.split(".");
-    if (!inner) types.set(name, counts.array ? "array" : counts.object ? "object" : type);
-    else if (!types.has(name)) types.set(name, "object");
-  }
-  return [...types].slice(0, SUGGESTIONS_MAX).map(([name, type]) => ({ name, type }));
+  const objects = new Set(properties.filter(({ types }) => types.object).map((each) => each.property));
+  const isInner = (/** @type {string} */ name) =>
+    [...name.matchAll(/\./g)].some((dot) => objects.has(name.slice(0, dot.index)));
+  return properties
+    .filter(({ property }) => !isInner(property))
+    .slice(0, SUGGESTIONS_MAX)
+    .map(({ property, type, types }) => ({
+      name: property,
+      type: types.array ? "array" : types.object ? "object" : type,
+    }));
 }
 
 /** @param {Value[]} properties @param {Set<() => [string, Value]>} filters @param {() => void} removed */
@@ -56,7 +54,7 @@ function filterRow(properties, filters, removed) {
 
   /** @returns {[string, Value]} */
   const read = () => [
-    `${quoteProperty(property.value)} ${operator.value}`,
+    `${quoteName(property.value)} ${operator.value}`,
     fromText(type.value, text.value),
   ];
   filters.add(read);
@@ -97,18 +95,14 @@ export async function entitiesView({ namespace, kind, go, changed }) {
     try {
       const chosen = [...filters].map((read) => read());
       const where = chosen.map(([test], i) => `${i ? "AND" : "WHERE"} ${test} @v${i}`).join(" ");
-      const order = sort.value ? `ORDER BY ${quoteProperty(sort.value)} ${direction.value}` : "";
-      const statement = `SELECT * FROM ${quoteName(kind)} ${where} ${order} LIMIT ${PAGE_ROWS}`;
+      const order = sort.value ? `ORDER BY ${quoteName(sort.value)} ${direction.value}` : "";
+      const scan = allowScan ? "ALLOW SCAN" : "";
+      const statement = `SELECT * FROM ${quoteName(kind)} ${where} ${order} LIMIT ${PAGE_ROWS} ${scan}`;
       const using = Object.fromEntries(chosen.map(([, value], i) => [`v${i}`, value]));
       output.replaceChildren(
         results({
           namespace,
-          fetch: (c) =>
-            gql(
-              namespace,
-              `${statement} ${c ? "OFFSET @c" : ""} ${allowScan ? "ALLOW SCAN" : ""}`,
-              { ...using, c },
-            ),
+          fetch: (cursor) => gql(namespace, after(cursor, statement), using),
           empty: emptyState(
             "No entity matches",
             chosen.length ? "Loosen or remove a filter." : "This kind is empty.",

@@ -37,6 +37,14 @@ export async function gql(namespace, statement, using) {
   return parseJson((await call(`gql ${namespace}/ ${text.replace(/[\r\n]/g, " ")}`)).rest);
 }
 
+/**
+ * The statement for the page after `cursor`, or with none for the first.
+ * @param {string | undefined} cursor @param {string} statement
+ */
+export function after(cursor, statement) {
+  return cursor ? `CONTINUE AFTER '${cursor}' ${statement}` : statement;
+}
+
 /** A kind or property as GQL writes it. @param {string} name */
 export function quoteName(name) {
   const escaped = name.replace(/[\\`]/g, "\\$&").replaceAll("\n", "\\n").replaceAll("\r", "\\r");

@@ -1,27 +1,11 @@
 // Runs any GQL, and shows a query's plan.
 import { editEntity } from "./editor.js";
-import { gql, quoteName } from "./protocol.js";
+import { after, gql, quoteName } from "./protocol.js";
 import { results } from "./results.js";
 import { box, button, element, emptyState, errorNotice, form, heading, submitButton } from "./widgets.js";
 
-/** Names and strings, in which keywords mean nothing. */
+/** Names and strings. */
 const QUOTED = /'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|`(?:[^`\\]|\\.)*`/gs;
-
-/** What ends a statement, before USING. A property may be called offset, but no count follows it. */
-const TAIL = /(\bOFFSET\s*(?:@[^\s+]+|\+?\d+)(?:\s*\+\s*(?:@\S+|\d+))?\s*)?(\bALLOW\s+SCAN)?\s*$/i;
-
-/** The statement for the page after `cursor`. @param {string} statement @param {string} cursor */
-function continued(statement, cursor) {
-  const bare = statement.replace(QUOTED, (quoted) => "_".repeat(quoted.length));
-  const using = /\bUSING\s*\{/i.exec(bare);
-  const end = using?.index ?? bare.length;
-  const tail = TAIL.exec(bare.slice(0, end));
-  const bindings = using ? statement.slice(end + using[0].length).trim() : "}";
-  return (
-    `${statement.slice(0, tail?.index)} OFFSET @console_cursor ${tail?.[2] ?? ""} USING ` +
-    `{"console_cursor":${JSON.stringify(cursor)}${bindings.startsWith("}") ? "" : ","}${bindings}`
-  );
-}
 
 /** @param {import("./app.js").Place} place */
 export async function queryView({ namespace, kind, changed }) {
@@ -48,10 +32,7 @@ export async function queryView({ namespace, kind, changed }) {
     output.replaceChildren(
       results({
         namespace,
-        fetch: (cursor) =>
-          gql(namespace, cursor ? continued(statement, cursor) : statement).finally(
-            () => reads || changed(),
-          ),
+        fetch: (cursor) => gql(namespace, after(cursor, statement)).finally(() => reads || changed()),
         empty: reads
           ? emptyState("No rows", "Nothing matches.")
           : emptyState("Done", "The statement ran."),
