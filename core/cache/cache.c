@@ -2,7 +2,8 @@
 
 enum {
     PARTITION_MEMORY_MIN = 8 << 20, /* Eviction order is only as good as a partition is large. */
-    PARTITIONS_PER_WORKER = 16,
+    /* So many that a lock's cache line is seldom taken away between a prefetch and its request. */
+    PARTITIONS_PER_RIVAL = 512,
     PARTITIONS_WANTED_MIN = 64,
     SEGMENTS_PER_PARTITION = 64,
 };
@@ -10,7 +11,7 @@ enum {
 static unsigned choose_partition_count(size_t memory_limit, unsigned workers)
 {
     unsigned count = 1;
-    while ((count < PARTITIONS_WANTED_MIN || count < workers * PARTITIONS_PER_WORKER) &&
+    while ((count < PARTITIONS_WANTED_MIN || count / PARTITIONS_PER_RIVAL + 1 < workers) &&
            count < 1U << TABLE_SPARE_BITS && memory_limit / (2 * count) >= PARTITION_MEMORY_MIN)
         count *= 2;
     return count;
@@ -68,6 +69,8 @@ static void prefetch_item(const struct partition *partition, uint64_t hash)
 
 void cache_prefetch(struct cache *cache, const struct address *const *addresses, size_t count)
 {
+    for (size_t i = 0; i < count; i++)
+        prefetch_to_write(cache_partition(cache, addresses[i]->hash));
     enum { BUCKETS, ITEMS };
     for (int stage = BUCKETS; stage <= ITEMS; stage++) {
         for (size_t i = 0; i < count; i++) {
@@ -98,7 +101,9 @@ static uint32_t idle_at_front(const struct queue *queue, uint32_t now)
 
 struct cache_stats cache_stats(struct cache *cache, struct caller *caller)
 {
+    enum { AGES_SAMPLED = 32 }; /* Finding one may read a whole segment. */
     struct cache_stats sum = {0};
+    unsigned ages = 0;
     cache_flush_if_due(cache, caller);
     for (unsigned i = 0; i < cache->partition_count; i++) {
         struct partition *partition = &cache->partitions[i];
@@ -115,8 +120,10 @@ struct cache_stats cache_stats(struct cache *cache, struct caller *caller)
         sum.expired_on_request += partition->stats.expired_on_request;
         sum.evicted_expiring += partition->stats.evicted_expiring;
         raise_to(&sum.evicted_idle_seconds, partition->stats.evicted_idle_seconds);
-        raise_to(&sum.idle_seconds, idle_at_front(&partition->probation, caller->now));
-        raise_to(&sum.idle_seconds, idle_at_front(&partition->main, caller->now));
+        if (partition->table.count && ages++ < AGES_SAMPLED) {
+            raise_to(&sum.idle_seconds, idle_at_front(&partition->probation, caller->now));
+            raise_to(&sum.idle_seconds, idle_at_front(&partition->main, caller->now));
+        }
         spinlock_unlock(&partition->lock);
     }
     return sum;

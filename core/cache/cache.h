@@ -33,7 +33,7 @@ struct cache_stats {
     uint64_t bytes;  /* Of those items, headers included. */
     uint64_t memory; /* All that the cache holds. */
     uint64_t table_memory;
-    uint32_t idle_seconds; /* The longest of the items that are next in line for eviction. */
+    uint32_t idle_seconds; /* The longest among items that are next in line for eviction. */
     /* Since the last reset. */
     uint64_t items_stored;
     uint64_t evicted;

@@ -20,7 +20,7 @@ static uint64_t empty_all(struct cache *cache)
         struct partition *partition = &cache->partitions[i];
         if (!partition->table.memory) continue; /* Unused since the last flush. */
         partition_clear(partition);
-        partition_account(partition, cache->commons);
+        partition_account(partition, cache);
         for (unsigned stripe = 0; stripe < PARTITION_STRIPES; stripe++)
             partition->positions[stripe] = position;
     }

@@ -121,8 +121,9 @@ void partition_clear(struct partition *partition)
     partition->expires_soonest = partition->expires_soonest_swept = NOTHING_EXPIRES;
 }
 
-void partition_account(struct partition *partition, struct commons *commons)
+void partition_account(struct partition *partition, struct cache *cache)
 {
+    struct commons *commons = cache->commons;
     size_t lookup = partition->table.memory + ghosts_memory(&partition->ghosts);
     size_t garbage = partition->probation.garbage + partition->main.garbage;
     size_t memory =
@@ -132,6 +133,11 @@ void partition_account(struct partition *partition, struct commons *commons)
     atomic_store_explicit(&partition->memory, memory, memory_order_relaxed);
     size_t live = partition->stats.bytes + partition->table.count * TABLE_BYTES_PER_ENTRY;
     atomic_store_explicit(&partition->memory_live, live, memory_order_relaxed);
+    size_t grains = (live + LIVE_GRAIN - 1) / LIVE_GRAIN;
+    if (!commons->evicts && grains != partition->live_grains)
+        atomic_fetch_add_explicit(&cache->live_grains, grains - partition->live_grains,
+                                  memory_order_relaxed);
+    partition->live_grains = grains;
     atomic_store_explicit(&partition->memory_reclaimable, garbage + partition->discarded.memory,
                           memory_order_relaxed);
 }

@@ -12,6 +12,8 @@
 
 enum { PARTITION_STRIPES = 32, TABLE_BYTES_PER_ENTRY = 16 /* Just after the table has grown. */ };
 
+enum { LIVE_GRAIN = 16 * 1024 };
+
 #define NOTHING_EXPIRES UINT64_MAX /* Later than any time. */
 
 struct partition {
@@ -30,6 +32,7 @@ struct partition {
     uint64_t sweep_cursor;
 
     struct cache_stats stats; /* Only `bytes` and the counts since the last reset. */
+    size_t live_grains;       /* `memory_live` in units of LIVE_GRAIN, rounded up. */
     /* Copies that may be read without the lock. */
     atomic_size_t memory;
     atomic_size_t memory_reclaimable;
@@ -55,6 +58,8 @@ struct cache {
     _Alignas(CACHE_LINE_SIZE) atomic_uint next_victim;
     atomic_uint next_maintained;
     atomic_size_t reclaimed_since_audit;
+    atomic_size_t unyielding_size; /* Of the cache, when it last had nothing to give up. */
+    atomic_size_t live_grains;     /* Of all partitions. Kept only if nothing is evicted. */
 
     struct {
         uint64_t cas_max;
@@ -119,7 +124,7 @@ void partition_set_expiry(struct partition *partition, struct item *item, uint32
 void partition_clear(struct partition *partition);
 
 /* Brings the budget up to date with the partition's memory. Call it after changes. */
-void partition_account(struct partition *partition, struct commons *commons);
+void partition_account(struct partition *partition, struct cache *cache);
 
 /* An item as it is before anything is done to it. */
 static inline struct view item_view(const struct item *item, uint32_t now)

@@ -12,6 +12,7 @@ enum {
     SLICE_BYTES = 512 * 1024,
     PREFETCHED_ITEMS = 16,
     VICTIMS_SAMPLED = 4,
+    IDLE_PARTITIONS_MAX = 256, /* One worker looks at no more; the next goes on from there. */
     MIB = 1024 * 1024,
     OVERHEAD_ALLOWED = 22 * MIB,
 };
@@ -229,7 +230,7 @@ bool reclaim_toward(struct cache *cache, struct reclaimer reclaimer, struct recl
                 : &cache->partitions[cache->next_victim++ % cache->partition_count];
         spinlock_lock(&victim->lock);
         size_t step = reclaim_step(victim, reclaimer, goal);
-        partition_account(victim, cache->commons);
+        partition_account(victim, cache);
         spinlock_unlock(&victim->lock);
         done += step;
         fruitless = step ? 0 : fruitless + 1;
@@ -249,7 +250,14 @@ bool reclaim_room(struct cache *cache, struct reclaimer reclaimer, size_t wanted
                                 .wanted = wanted,
                                 .evicts = commons->evicts,
                                 .thorough = !commons->evicts};
-    return !goal_met(cache, goal) && reclaim_toward(cache, reclaimer, goal);
+    if (goal_met(cache, goal)) return false;
+    /* When other data fills memory, every request would search all partitions in vain. */
+    size_t items = load(&commons->memory_items);
+    if (items == load(&cache->unyielding_size)) return false;
+    if (reclaim_toward(cache, reclaimer, goal)) return true;
+    if (!goal_met(cache, goal) && items == load(&commons->memory_items))
+        cache->unyielding_size = items;
+    return false;
 }
 
 bool reclaim_admits(const struct cache *cache, size_t size, size_t growth)
@@ -261,7 +269,8 @@ bool reclaim_admits(const struct cache *cache, size_t size, size_t growth)
 
     /* Only live bytes count, so that a delete makes room at once. The rest is left for garbage. */
     limit -= limit / 16;
-    if (used + load(&commons->memory_items) * 3 / 2 + growth <= limit) return true;
+    size_t live_max = load(&cache->live_grains) * LIVE_GRAIN;
+    if (used + live_max + growth <= limit) return true;
     for (unsigned i = 0; i < cache->partition_count; i++)
         used += load(&cache->partitions[i].memory_live);
     return used + growth <= limit;
@@ -292,12 +301,12 @@ bool cache_maintain(struct cache *cache, struct caller *caller)
     bool fruitful = false;
     size_t done = 0;
     for (unsigned idle = 0; done < 2 * SLICE_BYTES;) {
-        if (idle == cache->partition_count) return false;
+        if (idle == cache->partition_count || idle == IDLE_PARTITIONS_MAX) return false;
         struct partition *partition =
             &cache->partitions[cache->next_maintained++ % cache->partition_count];
         spinlock_lock(&partition->lock);
         size_t step = maintain_step(partition, reclaimer_of(caller), &fruitful);
-        partition_account(partition, cache->commons);
+        partition_account(partition, cache);
         spinlock_unlock(&partition->lock);
         idle = step ? 0 : idle + 1;
         done += step;

@@ -68,7 +68,7 @@ static enum status apply(struct cache *cache, const struct item_record *record, 
     }
     /* A later record may yet lift a time to live, so no time has passed. */
     reclaim_excess_garbage(partition, (struct reclaimer){cache->commons, 0});
-    partition_account(partition, cache->commons);
+    partition_account(partition, cache);
     return STATUS_OK;
 }
 
@@ -80,7 +80,7 @@ static void sweep_all(struct cache *cache, struct reclaimer reclaimer)
         partition->sweep_cursor = 0;
         do reclaim_sweep(partition, reclaimer);
         while (partition->sweep_cursor);
-        partition_account(partition, cache->commons);
+        partition_account(partition, cache);
     }
 }
 

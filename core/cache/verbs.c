@@ -258,7 +258,7 @@ enum status cache_run(struct cache *cache, struct caller *caller, const struct o
     caller_depend(caller, *partition_position(partition, address->hash));
     if (expired || visit.item != item) {
         reclaim_excess_garbage(partition, reclaimer_of(caller));
-        partition_account(partition, cache->commons);
+        partition_account(partition, cache);
     }
     spinlock_unlock(&partition->lock);
     return status;

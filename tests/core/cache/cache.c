@@ -401,3 +401,18 @@ Test(cache, a_flush_is_skipped_only_when_it_would_change_nothing)
     close_store(caller);
     buffer_free(&tape.records);
 }
+
+Test(cache, eviction_resumes_after_other_data_left_it_nothing_to_evict)
+{
+    struct caller *caller = open_store(16 * MIB, true, START);
+    for (unsigned key = 0; key < 1000; key++) set(caller, key, 1000, EXPIRES_NEVER);
+    commons_pin(caller->commons, 16 * MIB);
+    for (int turn = 0; turn < 10; turn++) store_end_turn(caller);
+    cr_assert_eq(stats_of(caller).items, 0);
+
+    commons_pin(caller->commons, -8 * MIB);
+    for (unsigned key = 0; key < 20000; key++) set(caller, key, 1000, EXPIRES_NEVER);
+    cr_assert(has(caller, 19999));
+    cr_assert_leq(stats_of(caller).memory, 9 * MIB);
+    close_store(caller);
+}
