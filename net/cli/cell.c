@@ -324,8 +324,8 @@ static bool read_key(struct buffer *out, struct slice text)
 
 static bool read_json(struct buffer *out, struct slice text)
 {
-    size_t size;
-    if (rawjson_measure(text, &size) || size < text.size) return false;
+    struct error unused;
+    if (!rawjson_check(text, &unused)) return false;
     if (out) rawjson_append_compact(out, text);
     return true;
 }

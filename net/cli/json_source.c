@@ -1,5 +1,3 @@
-#include <inttypes.h>
-
 #include "core/base/decimal.h"
 #include "core/base/memory.h"
 #include "net/cli/path.h"
@@ -36,27 +34,25 @@ static bool skip_spaces(struct input *input)
     }
 }
 
-/* Reports that `expected` is not at `offset` in what is pending. */
-static bool fail_syntax(const struct input *input, size_t offset, const char *expected)
+/* False if the fault lies in the encoding, which it then reports. */
+static bool check_encoding(const struct input *input, struct slice text)
 {
-    struct slice pending = input_pending(input), found = slice_skip(pending, offset);
-    uint64_t line = input->line + input_count_newlines(slice_head(pending, offset));
-    if (!found.size)
-        return input_fault(input, input->line, "not JSON: expected %s, but the file ends",
-                           expected);
-    if (!found.data[0])
-        return input_fault(input, line, "a zero byte: this is not UTF-8 text, but may be UTF-16");
+    if (text_contains(text, '\0'))
+        return input_fault(input, input->line,
+                           "a zero byte: this is not UTF-8 text, but may be UTF-16");
+    return input_check_utf8(input, input->line, text);
+}
 
-    found = report_excerpt(found);
+static void fail_punctuation(const struct input *input, const char *expected)
+{
+    struct slice found = report_excerpt(input_pending(input));
     for (size_t i = 1; i < found.size; i++)
         if (found.data[i] == '\n' || found.data[i] == '\r') found.size = i;
-    if (line == input->line)
-        return input_fault(input, line, "not JSON: expected %s at: %.*s", expected,
-                           SLICE_PRINTF(found));
-    return input_fault(input, input->line,
-                       "the object that starts here is not JSON: on line %" PRIu64
-                       ", expected %s at: %.*s",
-                       line, expected, SLICE_PRINTF(found));
+    if (!found.size)
+        input_fault(input, input->line, "not JSON: expected %s, but the file ends", expected);
+    else if (check_encoding(input, found))
+        input_fault(input, input->line, "not JSON: expected %s at: %.*s", expected,
+                    SLICE_PRINTF(found));
 }
 
 /* Moves past an array's punctuation to the next object. */
@@ -81,25 +77,41 @@ static enum read_result find_object(struct json_source *json)
         } else if (next == ']' && (place == AFTER_BRACKET || place == AFTER_ELEMENT)) {
             json->place = OUTSIDE_ARRAY;
         } else {
-            fail_syntax(input, 0, expected[place]);
+            fail_punctuation(input, expected[place]);
             break;
         }
     }
     return READ_FAILED;
 }
 
+/* An object that never closes is given up to the end of the file, or the limit of a row, so that
+ * the parser can say where it goes wrong. */
+static bool read_object(struct input *input, struct slice *object)
+{
+    for (;;) {
+        *object = input_pending(input);
+        size_t size = rawjson_size(*object);
+        if (size) object->size = size;
+        if (size || input->ended || object->size >= INPUT_ROW_SIZE_MAX) break;
+        if (!input_fill(input)) return false;
+    }
+    struct error error;
+    if (rawjson_check(*object, &error)) return true;
+    if (object->size >= INPUT_ROW_SIZE_MAX)
+        return input_fault(input, input->line,
+                           "the object that starts here does not end within %d MiB: %s",
+                           INPUT_ROW_SIZE_MAX >> 20, error.message);
+    return check_encoding(input, *object) &&
+           input_fault(input, input->line, "the object that starts here is not JSON: %s",
+                       error.message);
+}
+
 static bool take_object(struct json_source *json, struct row *row)
 {
     struct input *input = json->input;
-    size_t size;
-    for (const char *expected; (expected = rawjson_measure(input_pending(input), &size));) {
-        if (input->ended || size < input_pending(input).size)
-            return fail_syntax(input, size, expected);
-        if (!input_fill(input)) return false;
-    }
-    *row = (struct row){.line = input->line, .value = slice_head(input_pending(input), size)};
-    if (!input_check_utf8(input, row->line, row->value)) return false;
-    take(input, size);
+    *row = (struct row){.line = input->line};
+    if (!read_object(input, &row->value)) return false;
+    take(input, row->value.size);
     if (json->place != OUTSIDE_ARRAY) json->place = AFTER_ELEMENT;
     if (input->line == row->line) return true;
 

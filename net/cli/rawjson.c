@@ -1,123 +1,75 @@
 #include "net/cli/rawjson.h"
 
-#include <ctype.h>
-#include <jansson.h>
-
+#include "core/entity/json_tree.h"
 #include "net/cli/text.h"
 
-enum { DEPTH_MAX = 128 }; /* Guards the stack. The server has its own, lower limit. */
-
-/* Each skip_ function consumes what it names and returns NULL, or stops at a fault and returns
- * what it expected there. */
-static const char *skip_value(struct slice *text, unsigned depth);
-
-static bool take_token(struct slice *text, const char *token)
+/* The offset of the quote that closes the one at `at`, or at least text.size. */
+static size_t find_closing_quote(struct slice text, size_t at)
 {
-    *text = text_skip_spaces(*text);
-    return text_take_any(text, token);
+    for (at++; at < text.size && text.data[at] != '"'; at++) at += text.data[at] == '\\';
+    return at;
 }
 
-static void skip_plain_characters(struct slice *text)
+static size_t container_size(struct slice text)
 {
-    const char *at = text->data, *end = at + text->size;
-    while (at < end && *at != '"' && *at != '\\' && (unsigned char)*at >= ' ') at++;
-    *text = (struct slice){at, (size_t)(end - at)};
-}
-
-static const char *skip_escape(struct slice *text)
-{
-    if (text_take_any(text, "\"\\/bfnrt")) return NULL;
-    if (!text_take_any(text, "u")) return "an escape such as \\\\ or \\n after the backslash";
-    for (int i = 0; i < 4; i++, *text = slice_skip(*text, 1))
-        if (!text->size || !isxdigit((unsigned char)text->data[0]))
-            return "four hex digits after \\u";
-    return NULL;
-}
-
-static const char *skip_string(struct slice *text)
-{
-    if (!take_token(text, "\"")) return "a name in double quotes";
-    for (;;) {
-        skip_plain_characters(text);
-        if (text_take_any(text, "\"")) return NULL;
-        if (!text_take_any(text, "\\")) return "a closing quote, or an escape such as \\n or \\t";
-        const char *expected = skip_escape(text);
-        if (expected) return expected;
+    for (size_t at = 0, depth = 0; at < text.size; at++) {
+        char byte = text.data[at];
+        if (byte == '"')
+            at = find_closing_quote(text, at);
+        else if (byte == '{' || byte == '[')
+            depth++;
+        else if ((byte == '}' || byte == ']') && --depth == 0)
+            return at + 1;
     }
+    return 0;
 }
 
-static const char *skip_number(struct slice *text)
+static bool ends_word(char byte)
 {
-    text_take_any(text, "-");
-    if (!text_take_any(text, "0") && !text_take_digits(text).size) return "a value";
-    if (text_take_any(text, ".") && !text_take_digits(text).size) return "a digit";
-    if (!text_take_any(text, "eE")) return NULL;
-    text_take_any(text, "+-");
-    return text_take_digits(text).size ? NULL : "a digit";
+    return byte == ',' || byte == '}' || byte == ']' || text_is_space(byte);
 }
 
-static const char *skip_literal(struct slice *text, const char *literal)
+size_t rawjson_size(struct slice text)
 {
-    for (const char *next = literal; *next; next++, *text = slice_skip(*text, 1))
-        if (!text->size || text->data[0] != *next) return literal;
-    return NULL;
-}
-
-static const char *skip_container(struct slice *text, unsigned depth)
-{
-    if (depth == DEPTH_MAX) return "less nesting";
-    bool object = text_take_any(text, "{[") == '{';
-    const char *closer = object ? "}" : "]";
-    if (take_token(text, closer)) return NULL;
-    do {
-        const char *expected = object ? skip_string(text) : NULL;
-        if (!expected && object && !take_token(text, ":")) expected = "a colon";
-        if (!expected) expected = skip_value(text, depth + 1);
-        if (expected) return expected;
-    } while (take_token(text, ","));
-    if (take_token(text, closer)) return NULL;
-    return object ? "a comma or }" : "a comma or ]";
-}
-
-static const char *skip_value(struct slice *text, unsigned depth)
-{
-    *text = text_skip_spaces(*text);
-    switch (text->size ? text->data[0] : 0) {
-    case '{':
-    case '[': return skip_container(text, depth);
-    case '"': return skip_string(text);
-    case 't': return skip_literal(text, "true");
-    case 'f': return skip_literal(text, "false");
-    case 'n': return skip_literal(text, "null");
-    default: return skip_number(text);
+    if (!text.size) return 0;
+    if (text.data[0] == '{' || text.data[0] == '[') return container_size(text);
+    if (text.data[0] == '"') {
+        size_t closing = find_closing_quote(text, 0);
+        return closing < text.size ? closing + 1 : 0;
     }
+    size_t size = 0;
+    while (size < text.size && !ends_word(text.data[size])) size++;
+    return size;
 }
 
-const char *rawjson_measure(struct slice text, size_t *size)
+bool rawjson_check(struct slice text, struct error *error)
 {
-    struct slice rest = text;
-    const char *expected = skip_value(&rest, 0);
-    *size = text.size - rest.size;
-    return expected;
+    struct json_tree tree = {0};
+    enum status status = json_tree_parse_outline(&tree, text, (struct json_outline){0}, error);
+    json_tree_free(&tree);
+    if (status == STATUS_NO_MEMORY) refuse(error, ERROR_TOO_LARGE, "out of memory");
+    return status == STATUS_OK;
 }
 
-static bool take_value_after(struct slice *rest, const char *separators, struct slice *value)
+static inline bool take_value_after(struct slice *rest, char opener, char separator,
+                                    struct slice *value)
 {
-    if (!take_token(rest, separators)) return false;
-    *value = *rest = text_skip_spaces(*rest);
-    if (skip_value(rest, 0)) return false;
-    value->size -= rest->size;
-    return true;
+    struct slice text = text_skip_spaces(*rest);
+    if (!text.size || (text.data[0] != opener && text.data[0] != separator)) return false;
+    text = text_skip_spaces(slice_skip(text, 1));
+    *value = slice_head(text, rawjson_size(text));
+    *rest = slice_skip(text, value->size);
+    return value->size;
 }
 
 bool rawjson_next_member(struct slice *rest, struct slice *name, struct slice *value)
 {
-    return take_value_after(rest, "{,", name) && take_value_after(rest, ":", value);
+    return take_value_after(rest, '{', ',', name) && take_value_after(rest, ':', ':', value);
 }
 
 bool rawjson_next_element(struct slice *rest, struct slice *value)
 {
-    return take_value_after(rest, "[,", value);
+    return take_value_after(rest, '[', ',', value);
 }
 
 static struct slice inside_quotes(struct slice string)
@@ -166,9 +118,12 @@ void rawjson_append_text(struct buffer *out, struct slice value)
     } else if (!text_contains(value, '\\')) {
         buffer_append(out, inside_quotes(value));
     } else {
-        json_t *string = json_loadb(value.data, value.size, JSON_DECODE_ANY | JSON_ALLOW_NUL, NULL);
-        buffer_append(out, (struct slice){json_string_value(string), json_string_length(string)});
-        out->failed |= !string;
-        json_decref(string);
+        struct json_tree tree = {0};
+        struct error unused;
+        if (json_tree_parse(&tree, value, &unused) == STATUS_OK)
+            buffer_append(out, tree.root.string);
+        else
+            out->failed = true;
+        json_tree_free(&tree);
     }
 }

@@ -1,12 +1,15 @@
-/* JSON as spans of its own text. A tree would respell numbers and spacing, and what is imported,
- * restored or shown must be the bytes as they were written. Results point into the arguments. */
+/* Steps through JSON in the order of its text, and finds where a value ends in a stream. It
+ * follows only quotes and brackets: any text is safe, but only what the server sent or
+ * rawjson_check passed makes sense. Results point into the arguments. */
 #pragma once
 
 #include "core/base/buffer.h"
+#include "core/status.h"
 
-/* Checks the syntax of the value that starts `text`. Returns NULL with its size, or else what was
- * expected, with the offset of the fault: text.size if more text could mend it. */
-const char *rawjson_measure(struct slice text, size_t *size);
+/* The size of the value that starts `text`, or 0 if it does not end there. */
+size_t rawjson_size(struct slice text);
+/* Whether the server's parser takes `text` for one value. */
+bool rawjson_check(struct slice text, struct error *error);
 
 /* Step through an object or array. Start with `*rest` as the whole of it; it is consumed. `name`
  * keeps its quotes. */

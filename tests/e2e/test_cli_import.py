@@ -199,11 +199,14 @@ def test_only_the_header_itself_counts_as_a_repeat(server):
 def test_bad_json_stops_at_its_line(server):
     for n, (text, message) in enumerate(
         [
-            ('{"a":1}\n{"a":}\n{"a":3}\n', "line 2: not JSON: expected a value at: }"),
+            ('{"a":1}\n{"a":}\n{"a":3}\n', "is not JSON: expected a JSON value at byte 5, found }"),
             ('{"a":1}\n{"a":2\n{"a":3}\n', "line 2: the object that starts here is not JSON"),
             ('{"a":1}\n7\n', "line 2: not JSON: expected an object"),
-            ('[{"a":1},\n{"a":2', "line 2: not JSON: expected a comma or }, but the file ends"),
+            ('[{"a":1},\n{"a":2', "expected ',' or '}' at byte 6, found the end"),
             ('[{"a":1}', "expected a comma or ], but the file ends"),
+            ('{"a":1}\n{"a":"x}\n' + '{"a":3}\n' * 50_000, "line 2: the object that starts here"),
+            ('{"a":1}\n{"a":[\n' + " " * (80 << 20), "does not end within 64 MiB"),
+            ('{"a":1}\n{\0}\0', "line 2: a zero byte"),
             (b'{"a":1}\n{"a":"\xe9"}', "line 2: the text is not UTF-8"),
         ]
     ):

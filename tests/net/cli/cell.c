@@ -70,8 +70,8 @@ Test(cell, whatever_is_read_is_json)
             buffer_append(&text, slice_from_string(pieces[rng_below(&rng, COUNT_OF(pieces))]));
         enum reading reading = rng_below(&rng, READING_TEXT);
         if (!cell_read(&json, buffer_slice(&text), reading, rng_one_in(&rng, 2))) continue;
-        size_t size;
-        if (rawjson_measure(buffer_slice(&json), &size) || size != json.size)
+        struct error error;
+        if (!rawjson_check(buffer_slice(&json), &error))
             cr_assert_fail("%.*s gave %.*s", SLICE_PRINTF(text), SLICE_PRINTF(json));
         read_count++;
     }

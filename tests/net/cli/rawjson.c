@@ -1,5 +1,4 @@
 #include <criterion/criterion.h>
-#include <jansson.h>
 
 #include "net/cli/rawjson.h"
 #include "net/cli/text.h"
@@ -10,18 +9,14 @@ TestSuite(rawjson, .timeout = 60);
 static const char sample[] =
     "{\"a\" : [1, -2.5e+3, true, false, null, {}, []], \"b\\n\":{\"c\":\"x \\\"\\u00e9\\\\\"}}";
 
-Test(rawjson, every_proper_prefix_asks_for_more)
+Test(rawjson, no_proper_prefix_has_a_size)
 {
-    size_t size;
-    for (size_t cut = 0; cut < strlen(sample); cut++) {
-        cr_assert_not_null(rawjson_measure((struct slice){sample, cut}, &size));
-        cr_assert_eq(size, cut);
-    }
-    cr_assert_null(rawjson_measure(slice_from_string(sample), &size));
-    cr_assert_eq(size, strlen(sample));
+    for (size_t cut = 0; cut < strlen(sample); cut++)
+        cr_assert_eq(rawjson_size((struct slice){sample, cut}), 0);
+    cr_assert_eq(rawjson_size((struct slice){sample, sizeof sample}), strlen(sample));
 }
 
-Test(rawjson, agrees_with_jansson_on_mutated_text)
+Test(rawjson, finds_the_end_of_whatever_the_parser_takes)
 {
     static const char alphabet[] = "{}[]\",:\\ \n01-+.etu";
     struct rng rng = rng_for_test();
@@ -32,15 +27,11 @@ Test(rawjson, agrees_with_jansson_on_mutated_text)
         for (unsigned i = 1 + rng_below(&rng, 2); i; i--)
             text[rng_below(&rng, sizeof sample - 1)] = alphabet[rng_below(&rng, strlen(alphabet))];
 
-        json_error_t error;
-        json_t *tree = json_loads(text, JSON_DECODE_ANY | JSON_ALLOW_NUL, &error);
-        bool wanted = tree || json_error_code(&error) == json_error_numeric_overflow;
-        json_decref(tree);
-        size_t size;
+        struct error error;
         struct slice whole = text_trim(slice_from_string(text));
-        bool valid = !rawjson_measure(whole, &size) && size == whole.size;
-        if (valid != wanted && json_error_code(&error) != json_error_numeric_overflow)
-            cr_assert_fail("%s: valid is %d", text, valid);
+        size_t size = rawjson_size(whole);
+        bool valid = rawjson_check(whole, &error);
+        if (valid ? size != whole.size : size > whole.size) cr_assert_fail("%s: %zu", text, size);
         valid_count += valid;
     }
     cr_assert_gt(valid_count, 1000);
