@@ -4,6 +4,7 @@ import base64
 import http.client
 import re
 import ssl
+from contextlib import closing
 
 import pytest
 from harness import TIMEOUT, accepts, free_port, wait_until
@@ -88,6 +89,15 @@ def test_tls_and_client_certificates(start_http, keys):  # noqa: F811
         assert request("/api", SET, tls=context_for(keys, identity)).status == 403
     with pytest.raises((http.client.HTTPException, ConnectionError, ssl.SSLError)):
         request("/")
+
+
+def test_the_console_can_stay_plain_beside_tls(start_server, keys):  # noqa: F811
+    port = free_port()
+    start_server(*tls_flags(keys), "--http", f"notls:127.0.0.1:{port}")
+    wait_until(lambda: accepts(port), "the console")
+    with closing(http.client.HTTPConnection("127.0.0.1", port, timeout=TIMEOUT)) as connection:
+        connection.request("GET", "/metrics")
+        assert b"kindling_uptime" in connection.getresponse().read()
 
 
 def test_metrics_are_true_and_well_formed(start_http):
