@@ -24,6 +24,7 @@ struct stream {
     struct slice lent;
     struct buffer kept;
     size_t consumed;
+    size_t counted; /* In the loop's `kept_size`. */
     size_t expected;
     struct claim claim; /* For the large request at the front of the input. */
     enum intake intake;
@@ -58,6 +59,7 @@ struct loop {
     size_t streams;
     struct stream *touched;
     struct quota quota;
+    size_t kept_size; /* What its streams hold of input, as of their last settling. */
 
     struct buffer spares[SPARE_BUFFERS_MAX];
     size_t spare_count;
@@ -82,6 +84,12 @@ struct driver {
 extern const struct driver uring_driver, epoll_driver;
 
 /* For the drivers. A `result` is a count of bytes or a negative errno. */
+
+/* Input is piling up, so each stream should get little more than the request that it needs. */
+static inline bool loop_is_crowded(const struct loop *loop)
+{
+    return loop->quota.waiting || (loop->quota.size && loop->kept_size > loop->quota.size);
+}
 
 void stream_touch(struct stream *stream);
 /* `data` is NULL if the bytes went into stream_room. */

@@ -8,7 +8,12 @@
 
 #include "net/io/driver.h"
 
-enum { EVENTS_MAX = 128, RECEIVE_SIZE_MAX = 64 * 1024, SHARED_SIZE = 1024 * 1024 };
+enum {
+    EVENTS_MAX = 128,
+    RECEIVE_SIZE_MAX = 64 * 1024,
+    RECEIVE_SIZE_CROWDED = 8 * 1024,
+    SHARED_SIZE = 1024 * 1024,
+};
 
 struct epoll_loop {
     struct loop loop;
@@ -95,7 +100,7 @@ static void wait_and_receive(struct loop *loop, int timeout_ms)
     struct epoll_event events[EVENTS_MAX];
     int count = epoll_wait(epoll->fd, events, EVENTS_MAX, timeout_ms);
 
-    size_t used = 0;
+    size_t used = 0, share_max = loop_is_crowded(loop) ? RECEIVE_SIZE_CROWDED : RECEIVE_SIZE_MAX;
     for (int i = 0; i < count; i++) {
         struct stream *stream = events[i].data.ptr;
         if (!stream) continue;
@@ -103,7 +108,7 @@ static void wait_and_receive(struct loop *loop, int timeout_ms)
         if (events[i].events == EPOLLOUT || stream->intake == INTAKE_NONE) continue;
 
         size_t share = (SHARED_SIZE - used) / (size_t)(count - i);
-        if (share > RECEIVE_SIZE_MAX) share = RECEIVE_SIZE_MAX;
+        if (share > share_max) share = share_max;
         used += receive(stream, epoll->shared + used, share);
     }
 }

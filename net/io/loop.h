@@ -21,7 +21,7 @@ struct loop_options {
     int bell;
     /* A stream has received, finished sending, ended or broken. Must not call the loop. */
     void (*notify)(void *owner);
-    /* About how many bytes of large requests it takes in at a time, or 0 for any number. */
+    /* About how many bytes of input it holds before it rations them, or 0 for any number. */
     size_t intake_size;
 };
 

@@ -42,6 +42,7 @@ void stream_close(struct stream *stream)
 static void stream_free(struct stream *stream)
 {
     stream->loop->streams--;
+    stream->loop->kept_size -= stream->counted;
     close(stream->fd);
     tls_free(stream->tls);
     buffer_free(&stream->kept);
@@ -222,7 +223,8 @@ static void update_claim(struct stream *stream, size_t held)
 static enum intake choose_intake(const struct stream *stream, size_t held)
 {
     if (stream->ended || stream->claim.state == CLAIM_WAITING) return INTAKE_NONE;
-    if (held >= stream->expected) return held < BACKLOG_SIZE_MAX ? INTAKE_SHARED : INTAKE_NONE;
+    size_t backlog_max = loop_is_crowded(stream->loop) ? SLACK_MAX : BACKLOG_SIZE_MAX;
+    if (held >= stream->expected) return held < backlog_max ? INTAKE_SHARED : INTAKE_NONE;
     bool large = stream->expected >= DIRECT_SIZE_MIN && held >= SLACK_MAX;
     return large && !stream->tls ? INTAKE_DIRECT : INTAKE_SHARED;
 }
@@ -278,5 +280,7 @@ void stream_settle(struct stream *stream)
         return;
     }
     if (!stream->error && !stream->room_in_use) settle_input(stream);
+    stream->loop->kept_size += stream->kept.capacity - stream->counted;
+    stream->counted = stream->kept.capacity;
     driver->update(stream);
 }

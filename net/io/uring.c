@@ -17,7 +17,7 @@ enum {
     SUBMISSIONS = 256,
     COMPLETIONS = 2048,
     BUFFER_COUNT = 128,
-    BUFFER_COUNT_CROWDED = 8,
+    BUFFER_COUNT_RATIONED = 8,
     BUFFER_SIZE = 16 * 1024,
     BUFFER_GROUP = 0,
     BUFFER_RING_SIZE = 4096,
@@ -56,7 +56,7 @@ static char *buffer_at(const struct uring_loop *uring, uint16_t id)
  * whole one before its stream could be told to wait. */
 static void return_buffers(struct uring_loop *uring)
 {
-    unsigned withheld = uring->loop.quota.waiting ? BUFFER_COUNT - BUFFER_COUNT_CROWDED : 0;
+    unsigned withheld = uring->loop.quota.waiting ? BUFFER_COUNT - BUFFER_COUNT_RATIONED : 0;
     if (uring->lent_count <= withheld) return;
     int count = 0;
     for (unsigned i = withheld; i < uring->lent_count; i++) {
@@ -161,7 +161,7 @@ static void start_receive(struct uring_loop *uring, struct stream *stream)
         io_uring_prep_recv(entry, stream->fd, NULL, 0, 0);
         entry->flags |= IOSQE_BUFFER_SELECT;
         entry->buf_group = BUFFER_GROUP;
-        if (!stream->uring.flooding && !uring->lacks_multishot) {
+        if (!stream->uring.flooding && !uring->lacks_multishot && !loop_is_crowded(&uring->loop)) {
             entry->ioprio |= IORING_RECV_MULTISHOT;
             stream->uring.receive = RECEIVE_MULTISHOT;
         }
@@ -216,7 +216,6 @@ static void complete_receive(struct uring_loop *uring, struct stream *stream,
     int result = completion->res;
     bool refused = result == -EINVAL && stream->uring.receive == RECEIVE_MULTISHOT;
     if (refused) uring->lacks_multishot = true;
-    if (result == -ENOBUFS && uring->loop.quota.waiting) stream->uring.flooding = true;
     if (!(completion->flags & IORING_CQE_F_MORE)) {
         stream->uring.receive = RECEIVE_IDLE;
         stream->room_in_use = false;

@@ -3,11 +3,12 @@
 import random
 import re
 import socket
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import SANITIZED, SEED, wait_until
+from harness import BUILD, SANITIZED, SEED, TIMEOUT, wait_until
 
 MIB = 1 << 20
 
@@ -63,6 +64,16 @@ def test_resident_size_stays_bounded_under_many_large_writers(start_server, back
     assert peak_resident(server) <= (limit * 1.1 + 32) * MIB
     with server.crash_and_restart().connect() as client:
         assert int(client.stats()["curr_items"]) > limit / 2
+    assert peak_resident(server) <= (limit * 1.1 + 32) * MIB
+
+
+@pytest.mark.skipif(SANITIZED, reason="sanitizers have their own allocator")
+def test_resident_size_stays_bounded_under_many_pipelines(start_server, backend):
+    limit = 64
+    server = start_server("-m", limit, *backend)
+    load = f"--port {server.port} --mix set --value-size 20000 --connections 500 --depth 8"
+    command = [BUILD / "kindling-bench", *load.split(), "--count", "20000"]
+    subprocess.run(command, check=True, capture_output=True, timeout=TIMEOUT)
     assert peak_resident(server) <= (limit * 1.1 + 32) * MIB
 
 
