@@ -88,9 +88,10 @@ static bool make_boundary(struct skiplist *list, unsigned level, struct cell *ce
         cells[at] = (struct cell){.link = boundary->link};
         return true;
     }
-    struct search first = search_for(cells[at].row);
-    size_t telling = search_shared(&first, cells[at - 1].row, cells[at - 1].row) + 1;
-    return node_cell_init(boundary, slice_head(first.row, telling), &list->memory);
+    struct slice before = cells[at - 1].row, first = cells[at].row;
+    size_t shared = 0;
+    while (shared < before.size && before.data[shared] == first.data[shared]) shared++;
+    return node_cell_init(boundary, slice_head(first, shared + 1), &list->memory);
 }
 
 /* Links two halves in the place of the path's node on their level. */

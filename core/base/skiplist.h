@@ -17,6 +17,7 @@ struct skiplist_cursor {
     const struct skiplist_node *node;
     unsigned slot;
     size_t rank; /* Rows before this place. */
+    struct slice row;
 };
 
 /* NULL when out of memory. An empty list is small: there is one per property. */
@@ -76,4 +77,7 @@ void skiplist_next(struct skiplist_cursor *cursor);
 /* Must have a rank above 0. */
 void skiplist_previous(struct skiplist_cursor *cursor);
 /* Empty at the end. */
-struct slice skiplist_row(const struct skiplist_cursor *cursor);
+static inline struct slice skiplist_row(const struct skiplist_cursor *cursor)
+{
+    return cursor->row;
+}

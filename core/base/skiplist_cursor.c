@@ -11,7 +11,8 @@ struct skiplist_cursor skiplist_seek_rank(const struct skiplist *list, size_t ra
         while (rest >= node_link(node, slot)->rows) rest -= node_link(node, slot++)->rows;
         node = follow(node, slot);
     }
-    return (struct skiplist_cursor){list, node, (unsigned)rest, rank};
+    return (struct skiplist_cursor){list, node, (unsigned)rest, rank,
+                                    node_row(node, (unsigned)rest)};
 }
 
 struct skiplist_cursor skiplist_seek(const struct skiplist *list, struct slice from)
@@ -25,7 +26,8 @@ struct skiplist_cursor skiplist_seek(const struct skiplist *list, struct slice f
         rank += rows_before(path.nodes[level], path.slots[level]);
     rank += path.slots[0] = search_rows(&search, path.nodes[0], 0);
     if (path.slots[0] == path.nodes[0]->count) return skiplist_seek_rank(list, rank);
-    return (struct skiplist_cursor){list, path.nodes[0], path.slots[0], rank};
+    return (struct skiplist_cursor){list, path.nodes[0], path.slots[0], rank,
+                                    node_row(path.nodes[0], path.slots[0])};
 }
 
 void skiplist_advance(struct skiplist_cursor *cursor, struct slice from)
@@ -40,6 +42,7 @@ void skiplist_advance(struct skiplist_cursor *cursor, struct slice from)
     unsigned slot = search_rows(&search, node, cursor->slot);
     cursor->rank += slot - cursor->slot;
     cursor->slot = slot;
+    cursor->row = node_row(node, slot);
 }
 
 /* Nodes move as they grow, so neighbours do not point at each other. The way down to the next one
@@ -47,7 +50,9 @@ void skiplist_advance(struct skiplist_cursor *cursor, struct slice from)
 void skiplist_next(struct skiplist_cursor *cursor)
 {
     cursor->rank++;
-    if (++cursor->slot == cursor->node->count)
+    if (++cursor->slot < cursor->node->count)
+        cursor->row = node_row(cursor->node, cursor->slot);
+    else
         *cursor = skiplist_seek_rank(cursor->list, cursor->rank);
 }
 
@@ -55,12 +60,7 @@ void skiplist_previous(struct skiplist_cursor *cursor)
 {
     cursor->rank--;
     if (cursor->slot)
-        cursor->slot--;
+        cursor->row = node_row(cursor->node, --cursor->slot);
     else
         *cursor = skiplist_seek_rank(cursor->list, cursor->rank);
-}
-
-struct slice skiplist_row(const struct skiplist_cursor *cursor)
-{
-    return cursor->node ? node_row(cursor->node, cursor->slot) : (struct slice){0};
 }

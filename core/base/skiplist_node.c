@@ -30,14 +30,25 @@ static size_t cell_size(const struct cell *cell, unsigned level)
 }
 
 /* Fills a slot whose predecessors are in place. */
-static void write_cell(struct skiplist_node *node, unsigned slot, const struct cell *cell)
+static inline void write_cell(struct skiplist_node *node, unsigned slot, const struct cell *cell)
 {
     struct slice pointer = {(const char *)&cell->row, sizeof cell->row};
-    if (node->level) *node_link(node, slot) = cell->link;
-    slice_copy(node_at(node, slot) + node_link_size(node->level),
-               cell->spilled ? pointer : cell->row);
+    char *start = node_at(node, slot);
     size_t end = node_offset(node, slot) + cell_size(cell, node->level);
     node->bounds[slot + 1] = (uint16_t)(end | (cell->spilled ? NODE_END_SPILLED : 0));
+    node->spills |= cell->spilled;
+    if (node->level) *(struct link *)start = cell->link;
+    slice_copy(start + node_link_size(node->level), cell->spilled ? pointer : cell->row);
+}
+
+/* Adds to the bounds after `slot`. It goes by whole steps, which compile to vector instructions. */
+static void move_bounds(struct skiplist_node *node, uint16_t slot, uint16_t distance)
+{
+    for (size_t first = slot & -NODE_BOUNDS_STEP; first <= node->count; first += NODE_BOUNDS_STEP) {
+        uint16_t *bounds = &node->bounds[first];
+        for (size_t i = 0; i < NODE_BOUNDS_STEP; i++)
+            bounds[i] += (int16_t)i > (int16_t)(slot - first) ? distance : 0;
+    }
 }
 
 /* Makes a node if given NULL. */
@@ -55,13 +66,14 @@ static struct skiplist_node *resize(struct skiplist_node *node, size_t size, siz
 struct skiplist_node *node_new(unsigned level, const struct cell *cells, unsigned count,
                                size_t *memory)
 {
-    size_t size = node_header_size(count);
+    size_t size = node_header_size(count) + NODE_PADDING;
     for (unsigned slot = 0; slot < count; slot++) size += cell_size(&cells[slot], level);
     struct skiplist_node *node = resize(NULL, size, memory);
     if (!node) return NULL;
     node->count = (uint16_t)count;
-    node->level = (uint16_t)level;
-    node->bounds[0] = 0;
+    node->level = (uint8_t)level;
+    node->spills = false;
+    memset(node->bounds, 0, node_header_size(count) - sizeof *node);
     for (unsigned slot = 0; slot < count; slot++) write_cell(node, slot, &cells[slot]);
     return node;
 }
@@ -84,8 +96,9 @@ struct skiplist_node *node_insert(struct skiplist_node *node, unsigned slot, str
     char *first = node_at(node, 0), *gap = node_at(node, slot), *end = node_at(node, node->count);
     memmove(gap + shift + added, gap, (size_t)(end - gap));
     if (shift) memmove(first + shift, first, (size_t)(gap - first));
-    for (size_t i = node->count++; i > slot; i--)
-        node->bounds[i + 1] = (uint16_t)(node->bounds[i] + added);
+    memmove(&node->bounds[slot + 1], &node->bounds[slot],
+            (++node->count - slot) * sizeof *node->bounds);
+    move_bounds(node, (uint16_t)slot, (uint16_t)added);
     write_cell(node, slot, &cell);
     return node;
 }
@@ -95,8 +108,9 @@ struct skiplist_node *node_erase(struct skiplist_node *node, unsigned slot, size
     char *first = node_at(node, 0), *gap = node_at(node, slot), *end = node_at(node, node->count);
     size_t removed = (size_t)(node_at(node, slot + 1) - gap);
     size_t shift = node_header_size(node->count) - node_header_size(node->count - 1U);
-    for (size_t i = slot + 1, count = node->count--; i < count; i++)
-        node->bounds[i] = (uint16_t)(node->bounds[i + 1] - removed);
+    memmove(&node->bounds[slot + 1], &node->bounds[slot + 2],
+            (--node->count - slot) * sizeof *node->bounds);
+    move_bounds(node, (uint16_t)slot, (uint16_t)-removed);
     if (shift) memmove(first - shift, first, (size_t)(gap - first));
     memmove(gap - shift, gap + removed, (size_t)(end - gap) - removed);
 

@@ -1,7 +1,7 @@
 /* One node of a skiplist: cells packed in order, in one allocation that grows and shrinks with
  * them, so a node is nearly full whatever the order of inserts. Private to the skiplist.
  *
- *     | count | capacity | level | bounds[count + 1] | free | cell 0 | cell 1 | ... | free |
+ *     | header | bounds[count + 1] | free | cell 0 | cell 1 | ... | free | padding |
  *
  * A cell on level 0 is a row. A cell above is a link, then the least row that may lie behind it;
  * the first cell needs none. A long row is spilled: its cell holds a struct slice that points to
@@ -19,13 +19,15 @@ enum {
     NODE_CELLS_MAX = 128,
     NODE_ROW_SIZE_MAX = 256, /* A longer one is spilled. */
     NODE_BOUNDS_STEP = 8,    /* Room for bounds comes in steps, so that the cells seldom move. */
+    NODE_PADDING = 8,        /* This much can be read from any place in a row, or from its end. */
     NODE_END_SPILLED = 0x8000,
 };
 
 struct skiplist_node {
     uint16_t count;
     uint16_t capacity;
-    uint16_t level;
+    uint8_t level;
+    bool spills;       /* It has, or once had, a spilled row. */
     uint16_t bounds[]; /* 0, then where each cell ends; and NODE_END_SPILLED. */
 };
 
@@ -80,7 +82,7 @@ static inline char *node_at(const struct skiplist_node *node, unsigned slot)
 
 static inline size_t node_size(const struct skiplist_node *node)
 {
-    return (size_t)(node_at(node, node->count) - (const char *)node);
+    return node_header_size(node->count) + node_offset(node, node->count) + NODE_PADDING;
 }
 
 static inline struct link *node_link(const struct skiplist_node *node, unsigned slot)

@@ -1,8 +1,8 @@
 /* Finds a row's slot in one node. Private to the skiplist.
  *
  * Half of a binary search's branches are mispredicted, which costs more than its comparisons. So
- * rows are compared as numbers, by the eight bytes after those that the whole node shares with the
- * wanted row, and only a tie takes a branch. */
+ * rows are compared as numbers, by a window of eight bytes after those that the whole node shares
+ * with the wanted row, and only a tie takes a branch. */
 #pragma once
 
 #include <endian.h>
@@ -10,7 +10,7 @@
 
 #include "core/base/skiplist_node.h"
 
-enum { WINDOW_SIZE = sizeof(uint64_t) };
+enum { WINDOW_SIZE = NODE_PADDING };
 
 struct search {
     struct slice row;
@@ -18,82 +18,103 @@ struct search {
     bool found;    /* In the node that was searched last. */
 };
 
-/* In two steps, since a shift by all 64 bits is undefined. */
-static inline uint64_t shift_out(uint64_t window, size_t bytes)
+static inline uint64_t window_at(const char *bytes)
 {
-    return window << 4 * bytes << 4 * bytes;
+    uint64_t word;
+    memcpy(&word, bytes, sizeof word);
+    return be64toh(word);
 }
 
-/* The bytes from `at` on, with zeros past the end. It reads back from there, so a row shorter than
- * a window must lie in a node, behind the header. */
-static inline uint64_t window_at(struct slice row, size_t at)
+/* Zeroes all but the first `size` bytes. */
+static inline uint64_t window_cut(uint64_t window, size_t size)
 {
-    size_t end = MIN(at + WINDOW_SIZE, row.size);
-    uint64_t word;
-    memcpy(&word, row.data + end - WINDOW_SIZE, WINDOW_SIZE);
-    return shift_out(be64toh(word), at + WINDOW_SIZE - end);
+    static const uint64_t masks[WINDOW_SIZE + 1] = {0,           ~0ULL << 56, ~0ULL << 48,
+                                                    ~0ULL << 40, ~0ULL << 32, ~0ULL << 24,
+                                                    ~0ULL << 16, ~0ULL << 8,  ~0ULL};
+    return window & masks[MIN(size, WINDOW_SIZE)];
+}
+
+/* Moves on by up to a whole window: in two steps, since a shift by all 64 bits is undefined. */
+static inline uint64_t window_skip(uint64_t window, size_t size)
+{
+    return window << 4 * size << 4 * size;
 }
 
 static inline struct search search_for(struct slice row)
 {
-    if (row.size >= WINDOW_SIZE) return (struct search){row, window_at(row, 0), false};
+    if (row.size >= WINDOW_SIZE) return (struct search){row, window_at(row.data), false};
     uint64_t head = 0;
     for (size_t i = 0; i < row.size; i++) head = head << 8 | (uint8_t)row.data[i];
-    return (struct search){row, shift_out(head, WINDOW_SIZE - row.size), false};
+    return (struct search){row, window_skip(head, WINDOW_SIZE - row.size), false};
 }
 
+/* The wanted row from `at` on, with zeros past its end. Unlike a node, it has no padding. */
 static inline uint64_t search_window(const struct search *search, size_t at)
 {
-    return search->row.size < WINDOW_SIZE ? shift_out(search->head, at)
-                                          : window_at(search->row, at);
+    if (search->row.size < WINDOW_SIZE) return window_skip(search->head, at);
+    size_t start = MIN(at, search->row.size - WINDOW_SIZE);
+    return window_skip(window_at(search->row.data + start), at - start);
 }
 
-/* How many leading bytes the search's row shares with both of these, and so with all between. */
+/* How many leading bytes the wanted row shares with both of these, and so with all between. */
 static inline size_t search_shared(const struct search *search, struct slice first,
                                    struct slice last)
 {
     size_t size = MIN(search->row.size, MIN(first.size, last.size));
-    for (size_t at = 0; at < size; at += WINDOW_SIZE) {
-        uint64_t wanted = search_window(search, at);
-        uint64_t difference = (wanted ^ window_at(first, at)) | (wanted ^ window_at(last, at));
+    for (uint64_t at = 0, wanted = search->head;; wanted = search_window(search, at)) {
+        uint64_t difference =
+            (wanted ^ window_at(first.data + at)) | (wanted ^ window_at(last.data + at));
         if (difference) return MIN(size, at + (size_t)__builtin_clzll(difference) / 8);
+        if ((at += WINDOW_SIZE) >= size) return size;
     }
-    return size;
 }
 
-/* The first slot from `low` on whose row lies after the search's. */
-static inline unsigned search_past(struct search *search, const struct skiplist_node *node,
-                                   unsigned low)
+/* Whether a row is the wanted one or lies before it. */
+__attribute__((noinline, unused)) static bool
+search_passes(struct search *search, const struct skiplist_node *node, size_t slot)
 {
-    search->found = false;
-    if (low == node->count) return low;
-    size_t shared = search_shared(search, node_row(node, low), node_row(node, node->count - 1U));
-    uint64_t wanted = search_window(search, shared);
-    for (unsigned left = node->count - low; left; left /= 2) {
-        unsigned step = left - left / 2;
-        struct slice row = node_row(node, low + left / 2);
-        uint64_t window = window_at(row, shared);
-        bool passed = window < wanted;
-        if (__builtin_expect(window == wanted, false)) {
-            int order = slice_compare(slice_skip(row, shared), slice_skip(search->row, shared));
-            search->found |= order == 0;
-            passed = order <= 0;
-        }
-        low += step & -(unsigned)passed;
-    }
-    return low;
+    int order = slice_compare(node_row(node, (unsigned)slot), search->row);
+    search->found |= order == 0;
+    return order <= 0;
 }
 
-/* The first slot from `low` on whose row is at or after the search's. */
+/* The first slot from `low` on whose row lies after the wanted one. */
+__attribute__((always_inline)) static inline unsigned
+search_past(struct search *search, const struct skiplist_node *node, size_t low, size_t link_size)
+{
+    size_t left = node->count - low;
+    search->found = false;
+    for (; node->spills && left; left /= 2)
+        if (search_passes(search, node, low + left / 2)) low += left - left / 2;
+    if (!left) return (unsigned)low;
+
+    const uint16_t *bounds = node->bounds, *last = &bounds[node->count - 1];
+    const char *rows = (const char *)node + node_header_size(node->count) + link_size;
+    size_t shared = search_shared(
+        search, (struct slice){rows + bounds[low], bounds[low + 1] - bounds[low] - link_size},
+        (struct slice){rows + last[0], last[1] - last[0] - link_size});
+    uint64_t wanted = search_window(search, shared);
+    for (; left; left /= 2) {
+        size_t middle = low + left / 2, start = bounds[middle] + shared;
+        uint64_t window =
+            window_cut(window_at(rows + start), bounds[middle + 1] - link_size - start);
+        bool passed = window < wanted;
+        if (__builtin_expect(window == wanted, false)) passed = search_passes(search, node, middle);
+        low += (left - left / 2) & -(size_t)passed;
+    }
+    return (unsigned)low;
+}
+
+/* The first slot from `low` on whose row is at or after the wanted one. */
 static inline unsigned search_rows(struct search *search, const struct skiplist_node *node,
                                    unsigned low)
 {
-    unsigned past = search_past(search, node, low);
+    unsigned past = search_past(search, node, low, 0);
     return past - search->found;
 }
 
-/* The slot of the link behind which the search's row belongs. */
+/* The slot of the link behind which the wanted row belongs. */
 static inline unsigned search_links(struct search *search, const struct skiplist_node *node)
 {
-    return search_past(search, node, 1) - 1;
+    return search_past(search, node, 1, sizeof(struct link)) - 1;
 }

@@ -6,6 +6,16 @@
 
 enum { ESCAPE = 1 };
 
+static inline char *escape_write(char *to, unsigned char byte)
+{
+    if (__builtin_expect(byte <= ESCAPE, false)) {
+        *to++ = ESCAPE;
+        byte++;
+    }
+    *to = (char)byte;
+    return to + 1;
+}
+
 /* Leaves the final 00 to the caller. */
 static inline void escape_append(struct buffer *out, struct slice plain)
 {
@@ -13,8 +23,7 @@ static inline void escape_append(struct buffer *out, struct slice plain)
     if (!to) return;
     for (size_t i = 0; i < plain.size; i++) {
         unsigned char byte = (unsigned char)plain.data[i];
-        if (byte <= ESCAPE) *to++ = ESCAPE;
-        *to++ = (char)(byte + (byte <= ESCAPE));
+        to = escape_write(to, byte);
     }
     buffer_end_at(out, to);
 }
@@ -22,9 +31,12 @@ static inline void escape_append(struct buffer *out, struct slice plain)
 /* Takes the next plain byte from `*escaped`, which is not empty and has no final 00. */
 static inline unsigned char escape_next(struct slice *escaped)
 {
-    bool pair = escaped->data[0] == ESCAPE && escaped->size > 1;
-    unsigned char byte = (unsigned char)(escaped->data[pair] - pair);
-    *escaped = slice_skip(*escaped, 1 + pair);
+    unsigned char byte = (unsigned char)escaped->data[0];
+    *escaped = slice_skip(*escaped, 1);
+    /* As a branch, so that the next byte's place does not wait for this byte. */
+    if (__builtin_expect(byte != ESCAPE || !escaped->size, true)) return byte;
+    byte = (unsigned char)(escaped->data[0] - 1);
+    *escaped = slice_skip(*escaped, 1);
     return byte;
 }
 

@@ -79,6 +79,13 @@ static inline void index_end_row(struct buffer *row, struct slice short_key, uin
     if (doubles) varint_append(row, doubles);
 }
 
+/* Takes that back. A short key ends in 00, and the varint of doubles has none. */
+static inline struct slice index_short_key(struct slice ending)
+{
+    while (ending.data[ending.size - 1]) ending.size--;
+    return ending;
+}
+
 /* Is lent a row. False stops the walk. */
 typedef bool row_visit_fn(void *context, struct slice row);
 /* Visits those rows in ascending order, building each in `scratch`. False if it was stopped, or if

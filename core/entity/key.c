@@ -81,10 +81,16 @@ static inline bool take_identifier(struct slice *rest, struct key_element *eleme
     return element->id <= INT64_MAX;
 }
 
-bool key_next(struct slice *rest, struct key_element *element)
+__attribute__((always_inline)) static inline bool take_element(struct slice *rest,
+                                                               struct key_element *element)
 {
     return take_until(rest, 0, &element->kind) && element->kind.size &&
            take_identifier(rest, element);
+}
+
+bool key_next(struct slice *rest, struct key_element *element)
+{
+    return take_element(rest, element);
 }
 
 struct key_element key_last(struct slice key)
@@ -134,11 +140,15 @@ enum status key_check(struct slice key, struct error *error)
 
 /* Text. */
 
+static inline bool is_letter(unsigned char byte)
+{
+    return (unsigned)(byte | 0x20) - 'a' < 26;
+}
+
 static inline bool is_reserved(unsigned char byte, bool starts_kind)
 {
-    if (byte > '?') return byte == 0x7f;
     if (starts_kind && (byte == '#' || byte == '?' || byte == '!')) return true;
-    return byte <= ' ' || byte == '/' || byte == ':' || byte == '%' || byte == '\'';
+    return byte <= ' ' || byte == 0x7f || byte == '/' || byte == ':' || byte == '%' || byte == '\'';
 }
 
 static bool reads_as_id(struct slice text, uint64_t *id)
@@ -161,6 +171,10 @@ static const char *parse_string(struct buffer *out, struct slice text, bool is_k
     unsigned bits = 0;
     for (size_t i = 0; i < text.size; i++) {
         unsigned char byte = (unsigned char)text.data[i];
+        if (is_letter(byte)) {
+            *to++ = (char)byte;
+            continue;
+        }
         if (byte == '%') {
             if (text.size - i < 3 ||
                 (hex_digit(text.data[i + 1]) | hex_digit(text.data[i + 2])) < 0)
@@ -170,8 +184,7 @@ static const char *parse_string(struct buffer *out, struct slice text, bool is_k
         } else if (is_reserved(byte, is_kind && i == 0)) {
             return "percent-encode spaces, control bytes, : and ', and a kind's leading # ? or !";
         }
-        if (byte <= ESCAPE) *to++ = ESCAPE;
-        *to++ = (char)(byte + (byte <= ESCAPE));
+        to = escape_write(to, byte);
         bits |= byte;
     }
     if (bits >= 0x80 && !utf8_valid((struct slice){start, (size_t)(to - start)}))
@@ -249,10 +262,14 @@ enum status key_parse_incomplete(struct buffer *out, struct slice path, struct e
     return parse_path(out, path, true, error);
 }
 
-static char *write_string(char *to, struct slice escaped, bool is_kind, bool in_json)
+static inline char *write_string(char *to, struct slice escaped, bool is_kind, bool in_json)
 {
     for (bool first = true; escaped.size; first = false) {
         unsigned char byte = escape_next(&escaped);
+        if (is_letter(byte)) {
+            *to++ = (char)byte;
+            continue;
+        }
         if (is_reserved(byte, is_kind && first)) {
             *to++ = '%';
             *to++ = "0123456789ABCDEF"[byte >> 4];
@@ -265,35 +282,42 @@ static char *write_string(char *to, struct slice escaped, bool is_kind, bool in_
     return to;
 }
 
-static void write_text(struct buffer *out, struct slice key, bool in_json)
+static inline char *write_text(char *to, struct slice key, bool in_json)
 {
-    for (struct key_element element; key_next(&key, &element);) {
-        char *to =
-            buffer_reserve(out, 3 * (element.kind.size + element.name.size) + DECIMAL_SIZE_MAX + 2);
-        if (!to) return;
+    for (struct key_element element; key.size && take_element(&key, &element);) {
         *to++ = '/';
         to = write_string(to, element.kind, true, in_json);
         *to++ = ':';
-        uint64_t id;
-        bool quoted = reads_as_id(element.name, &id);
+        if (element.id) {
+            to = decimal_write(to, element.id);
+            continue;
+        }
+        bool quoted = reads_as_id(element.name, &element.id);
         if (quoted) *to++ = '\'';
-        to = element.id ? decimal_write(to, element.id)
-                        : write_string(to, element.name, false, in_json);
+        to = write_string(to, element.name, false, in_json);
         if (quoted) *to++ = '\'';
-        buffer_end_at(out, to);
     }
+    return to;
 }
 
 void key_write_text(struct buffer *out, struct slice key)
 {
-    write_text(out, key, false);
+    char *to = buffer_reserve(out, key_json_size_max(key));
+    if (to) buffer_end_at(out, write_text(to, key, false));
+}
+
+char *key_copy_json(char *to, struct slice key)
+{
+    *to = '"';
+    to = write_text(to + 1, key, true);
+    *to = '"';
+    return to + 1;
 }
 
 void key_write_json(struct buffer *out, struct slice key)
 {
-    buffer_append_byte(out, '"');
-    write_text(out, key, true);
-    buffer_append_byte(out, '"');
+    char *to = buffer_reserve(out, key_json_size_max(key));
+    if (to) buffer_end_at(out, key_copy_json(to, key));
 }
 
 struct key_quote key_quote(struct slice key)
@@ -326,7 +350,7 @@ void key_shorten(struct buffer *out, struct slice kind, struct slice key)
 }
 
 /* Moves past an element of a short key, leaving `kind` empty if it is the index's own. */
-static bool take_short(struct slice *rest, struct key_element *element)
+static inline bool take_short(struct slice *rest, struct key_element *element)
 {
     element->kind = (struct slice){0};
     if (rest->data[0] != TAG_LESSER_KIND && rest->data[0] != TAG_GREATER_KIND)
@@ -340,14 +364,15 @@ void key_expand(struct buffer *out, struct slice kind, struct slice short_key)
     while (short_key.size && short_key.data[0]) {
         const char *start = short_key.data;
         struct key_element element;
-        if (!take_short(&short_key, &element)) return;
+        char *to = buffer_reserve(out, kind.size + 1 + short_key.size);
+        if (!to || !take_short(&short_key, &element)) return;
         if (element.kind.size) {
             start = element.kind.data;
         } else {
-            buffer_append(out, kind);
-            buffer_append_byte(out, 0);
+            to = slice_copy(to, kind);
+            *to++ = 0;
         }
-        buffer_append(out, (struct slice){start, (size_t)(short_key.data - start)});
+        buffer_end_at(out, slice_copy(to, (struct slice){start, (size_t)(short_key.data - start)}));
     }
 }
 

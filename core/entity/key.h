@@ -50,6 +50,15 @@ bool key_kind_valid(struct slice kind);
 void key_write_text(struct buffer *out, struct slice key);
 /* The same as a JSON string. */
 void key_write_json(struct buffer *out, struct slice key);
+/* The same into the room that key_json_size_max asks for. Returns the end. */
+char *key_copy_json(char *to, struct slice key);
+
+/* No byte takes more than three of text, be it percent-encoded or part of an id. */
+static inline size_t key_json_size_max(struct slice key)
+{
+    return 3 * key.size + 2;
+}
+
 /* For a message: the start of the text, terminated. */
 struct key_quote {
     char text[200];

@@ -10,8 +10,9 @@ enum {
     BATCH_ENTITIES = 64,
     BATCH_BYTES = 64 << 10,
     HELD_BYTES_MAX = 256 << 20,
-    RADIX_COUNT_MIN = 24,
+    RADIX_COUNT_MIN = 32,
     RADIX_DEPTH_MAX = 64, /* Bounds the stack. */
+    PREFETCHED_LINES = 2, /* Of an entity, after its header. */
     RUN_ROWS = 1024,
 };
 
@@ -23,7 +24,8 @@ struct held_row {
 /* The rows held back for one index. */
 struct pile {
     struct index *index;
-    struct buffer rows, bytes;
+    struct buffer bytes; /* Strings of core/base/varint.h. */
+    size_t count;
     UT_hash_handle hh;
 };
 
@@ -31,6 +33,7 @@ struct loader {
     struct namespace *namespace;
     struct caller *caller;
     struct pile *piles;
+    struct buffer sorting; /* Shared by all piles, since fresh memory is slow to touch. */
     size_t held_bytes, held_bytes_max;
 };
 
@@ -57,12 +60,28 @@ static void move_window(const struct pile *pile, struct held_row *row, size_t de
     row->window = be64toh(row->window);
 }
 
+/* By insertion. */
+static void sort_few(struct pile *pile, struct held_row *rows, size_t count)
+{
+    for (size_t i = 1; i < count; i++) {
+        struct held_row row = rows[i];
+        size_t place = i;
+        for (; place && compare_rows(&rows[place - 1], &row, pile) > 0; place--)
+            rows[place] = rows[place - 1];
+        rows[place] = row;
+    }
+}
+
 /* The rows agree on their first `depth` bytes. `spare` has room for as many. */
 static void sort_rows(struct pile *pile, struct held_row *rows, struct held_row *spare,
                       size_t count, size_t depth)
 {
-    if (count < RADIX_COUNT_MIN || depth == RADIX_DEPTH_MAX) {
-        if (count > 1) qsort_r(rows, count, sizeof *rows, compare_rows, pile);
+    if (count < RADIX_COUNT_MIN) {
+        sort_few(pile, rows, count);
+        return;
+    }
+    if (depth == RADIX_DEPTH_MAX) {
+        qsort_r(rows, count, sizeof *rows, compare_rows, pile);
         return;
     }
     for (size_t i = 0; depth % 8 == 0 && i < count; i++) move_window(pile, &rows[i], depth);
@@ -86,14 +105,26 @@ static void sort_rows(struct pile *pile, struct held_row *rows, struct held_row 
 
 /* Piles. */
 
-static bool insert_pile(struct namespace *namespace, struct pile *pile)
+/* Lists the pile's rows in order. NULL when out of memory. */
+static const struct held_row *sort_pile(struct loader *loader, struct pile *pile)
 {
-    size_t count = pile->rows.size / sizeof(struct held_row);
-    struct held_row *spare = memory_alloc(pile->rows.size);
-    if (!spare) return false;
-    struct held_row *rows = (struct held_row *)pile->rows.data;
-    sort_rows(pile, rows, spare, count, 0);
-    memory_free(spare);
+    struct held_row *rows =
+        (struct held_row *)buffer_reserve(&loader->sorting, 2 * pile->count * sizeof *rows);
+    if (!rows) return NULL;
+    struct reader reader = {.rest = buffer_slice(&pile->bytes)};
+    for (size_t i = 0; i < pile->count; i++) {
+        struct slice row = reader_string(&reader);
+        rows[i] = (struct held_row){0, (uint32_t)(row.data - pile->bytes.data), (uint32_t)row.size};
+    }
+    sort_rows(pile, rows, rows + pile->count, pile->count, 0);
+    return rows;
+}
+
+static bool insert_pile(struct loader *loader, struct pile *pile)
+{
+    size_t count = pile->count;
+    const struct held_row *rows = sort_pile(loader, pile);
+    if (!rows) return false;
     for (size_t done = 0; done < count;) {
         struct slice run[RUN_ROWS];
         size_t listed = 0;
@@ -101,7 +132,8 @@ static bool insert_pile(struct namespace *namespace, struct pile *pile)
             run[listed] = bytes_of(pile, &rows[done]);
             prefetch(run[listed].data);
         }
-        if (namespace_insert_ascending(namespace, pile->index->rows, run, listed)) return false;
+        if (namespace_insert_ascending(loader->namespace, pile->index->rows, run, listed))
+            return false;
     }
     return true;
 }
@@ -112,13 +144,13 @@ static enum status empty_piles(struct loader *loader, enum status status)
     struct pile *pile = loader->piles;
     HASH_CLEAR(hh, loader->piles);
     while (pile) {
-        if (status == STATUS_OK && !insert_pile(loader->namespace, pile)) status = STATUS_NO_MEMORY;
+        if (status == STATUS_OK && !insert_pile(loader, pile)) status = STATUS_NO_MEMORY;
         struct pile *next = pile->hh.next;
-        buffer_free(&pile->rows);
         buffer_free(&pile->bytes);
         memory_free(pile);
         pile = next;
     }
+    buffer_free(&loader->sorting);
     loader->held_bytes = 0;
     return status;
 }
@@ -142,11 +174,10 @@ static bool hold_rows(struct loader *loader, const struct changeset *changeset)
         const struct row *row = &rows_of(&changeset->added)[i];
         struct pile *pile = obtain_pile(loader, row->index);
         if (!pile) return false;
-        struct held_row held = {.start = (uint32_t)pile->bytes.size, .size = row->size};
-        buffer_append(&pile->rows, (struct slice){(const char *)&held, sizeof held});
-        buffer_append(&pile->bytes, changeset_row(changeset, row));
-        if (pile->rows.failed || pile->bytes.failed) return false;
-        loader->held_bytes += sizeof held + row->size;
+        varint_append_string(&pile->bytes, changeset_row(changeset, row));
+        if (pile->bytes.failed) return false;
+        pile->count++;
+        loader->held_bytes += sizeof(struct held_row) + row->size;
     }
     return true;
 }
@@ -156,7 +187,11 @@ static bool hold_rows(struct loader *loader, const struct changeset *changeset)
 static enum status load_batch(struct loader *loader, struct entity *const *entities, size_t count)
 {
     struct changeset *changeset = changeset_begin(loader->namespace, loader->caller);
-    for (size_t i = 0; i < count; i++) changeset_add_unindexed(changeset, entities[i]);
+    for (size_t i = 0; i < count; i++) {
+        changeset_add_unindexed(changeset, entities[i]);
+        for (size_t line = 1; line <= PREFETCHED_LINES; line++)
+            prefetch((const char *)entities[i] + line * CACHE_LINE_SIZE);
+    }
     enum status status = changeset_plan(changeset);
     if (status == STATUS_OK) changeset_apply(changeset);
     if (status == STATUS_OK && !hold_rows(loader, changeset)) status = STATUS_NO_MEMORY;

@@ -9,6 +9,8 @@
 
 #include <math.h>
 #include <openssl/evp.h>
+#include <stdlib.h>
+#include <sys/param.h>
 #include <time.h>
 
 #include "core/base/decimal.h"
@@ -64,10 +66,17 @@ struct value_span value_span(enum value_type type)
 /* VALUE_INTEGER for any number, and VALUE_OBJECT for what is no tag. */
 static enum value_type type_of(unsigned char tag)
 {
-    enum value_type type = VALUE_NULL;
-    while (type < VALUE_OBJECT && (tag < types[type].span.low || tag >= types[type].span.high))
-        type++;
-    return type;
+    static const enum value_type by_high_half[16] = {[TAG_NULL >> 4] = VALUE_NULL,
+                                                     [TAG_FALSE >> 4] = VALUE_BOOL,
+                                                     [(TAG_ZERO - 1) >> 4] = VALUE_INTEGER,
+                                                     [TAG_ZERO >> 4] = VALUE_INTEGER,
+                                                     [TAG_TIME >> 4] = VALUE_TIME,
+                                                     [TAG_STRING >> 4] = VALUE_STRING,
+                                                     [TAG_BYTES >> 4] = VALUE_BYTES,
+                                                     [TAG_KEY >> 4] = VALUE_KEY,
+                                                     [TAG_GEO >> 4] = VALUE_GEO};
+    enum value_type type = by_high_half[tag >> 4];
+    return tag >= types[type].span.low && tag < types[type].span.high ? type : VALUE_OBJECT;
 }
 
 void value_invert(char *bytes, size_t size)
@@ -122,24 +131,33 @@ static void append_number(struct buffer *out, struct number number)
     buffer_end_at(out, to);
 }
 
-/* Returns the size of the number that untrusted `bytes` start with, or 0. */
-static size_t read_number(struct slice bytes, bool inverted, struct number *number)
+/* The size of the number that untrusted `bytes` start with, or 0. */
+static size_t number_size(struct slice bytes, bool inverted)
 {
     int tag = bytes.size ? (int)read_big_endian(bytes.data, 1, inverted) : 0;
-    *number = (struct number){.negative = tag < TAG_ZERO};
-    unsigned size = (unsigned)(number->negative ? TAG_ZERO - tag : tag - TAG_ZERO);
+    size_t size = (size_t)abs(tag - TAG_ZERO);
+    if (size > SIZE_HUGE || bytes.size <= MIN(size, 8)) return 0;
+    if (size == SIZE_HUGE) return 1 + 8;
+    bool has_fraction =
+        size && read_big_endian(bytes.data + size, 1, inverted != (tag < TAG_ZERO)) % 2;
+    size += has_fraction ? 1 + 8 : 1;
+    return size <= bytes.size ? size : 0;
+}
+
+/* Takes a whole one that is not inverted. */
+static struct number read_number(struct slice bytes)
+{
+    int tag = (unsigned char)bytes.data[0];
+    struct number number = {.negative = tag < TAG_ZERO};
+    unsigned size = (unsigned)abs(tag - TAG_ZERO);
     bool huge = size == SIZE_HUGE;
     if (huge) size = 0;
-    if (size > SIZE_HUGE || bytes.size <= size) return 0;
-
-    inverted ^= number->negative;
-    uint64_t head = read_big_endian(bytes.data + 1, size, inverted);
-    number->whole = head / 2;
-    if (!huge && head % 2 == 0) return 1 + size;
-    if (bytes.size <= size + 8) return 0;
-    uint64_t bits = read_big_endian(bytes.data + 1 + size, 8, inverted);
-    number->rest = (union double_bits){.bits = bits}.number;
-    return 1 + size + 8;
+    uint64_t head = read_big_endian(bytes.data + 1, size, number.negative);
+    number.whole = head / 2;
+    if (!huge && head % 2 == 0) return number;
+    uint64_t bits = read_big_endian(bytes.data + 1 + size, 8, number.negative);
+    number.rest = (union double_bits){.bits = bits}.number;
+    return number;
 }
 
 void value_append_double(struct buffer *out, double number)
@@ -159,16 +177,14 @@ void value_append_integer(struct buffer *out, int64_t integer)
 
 int64_t value_integer(struct slice bytes)
 {
-    struct number number;
-    read_number(bytes, false, &number);
+    struct number number = read_number(bytes);
     if (number.rest >= 1) return INT64_MIN;
     return number.negative ? -(int64_t)number.whole : (int64_t)number.whole;
 }
 
 double value_double(struct slice bytes)
 {
-    struct number number;
-    read_number(bytes, false, &number);
+    struct number number = read_number(bytes);
     double magnitude = (double)number.whole + number.rest;
     return number.negative ? -magnitude : magnitude;
 }
@@ -286,7 +302,7 @@ void value_append_string(struct buffer *out, struct slice string)
     append_escaped(out, TAG_STRING, string);
 }
 
-void value_append_bytes(struct buffer *out, struct slice bytes)
+static void append_bytes(struct buffer *out, struct slice bytes)
 {
     append_escaped(out, TAG_BYTES, bytes);
 }
@@ -314,7 +330,7 @@ bool value_append_base64(struct buffer *out, struct slice text)
     bool valid = !standard || standardize_base64(standard, text);
     if (standard && valid) {
         EVP_DecodeBlock(standard + padded, standard, (int)padded);
-        value_append_bytes(out, (struct slice){scratch.data + padded, text.size * 3 / 4});
+        append_bytes(out, (struct slice){scratch.data + padded, text.size * 3 / 4});
     }
     out->failed |= scratch.failed;
     buffer_free(&scratch);
@@ -361,9 +377,8 @@ void value_append_geo(struct buffer *out, double latitude, double longitude)
 /* The size of a tag and the two numbers after it, or 0. */
 static size_t geo_size(struct slice bytes, bool inverted)
 {
-    struct number unused;
-    size_t first = read_number(slice_skip(bytes, 1), inverted, &unused);
-    size_t second = first ? read_number(slice_skip(bytes, 1 + first), inverted, &unused) : 0;
+    size_t first = number_size(slice_skip(bytes, 1), inverted);
+    size_t second = first ? number_size(slice_skip(bytes, 1 + first), inverted) : 0;
     return second ? 1 + first + second : 0;
 }
 
@@ -375,11 +390,10 @@ static size_t size_with_tag(size_t size)
 size_t value_size(struct slice bytes, bool inverted)
 {
     if (!bytes.size) return 0;
-    struct number unused;
     switch (type_of((unsigned char)read_big_endian(bytes.data, 1, inverted))) {
     case VALUE_NULL:
     case VALUE_BOOL: return 1;
-    case VALUE_INTEGER: return read_number(bytes, inverted, &unused);
+    case VALUE_INTEGER: return number_size(bytes, inverted);
     case VALUE_TIME: return bytes.size > 8 ? 1 + 8 : 0;
     case VALUE_STRING:
     case VALUE_BYTES: {
@@ -396,8 +410,7 @@ struct value value_from_bytes(struct slice bytes, bool written_as_double)
 {
     struct value value = {bytes, type_of((unsigned char)bytes.data[0])};
     if (value.type != VALUE_INTEGER) return value;
-    struct number number;
-    read_number(bytes, false, &number);
+    struct number number = read_number(bytes);
     bool fits = number.rest == 0 || (number.negative && number.rest == 0x1p63);
     if (written_as_double || !fits) value.type = VALUE_DOUBLE;
     return value;

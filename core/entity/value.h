@@ -46,7 +46,6 @@ void value_append_double(struct buffer *out, double number);
 /* False, with nothing appended, unless `text` is RFC 3339 with at most six fraction digits. */
 bool value_append_time(struct buffer *out, struct slice text);
 void value_append_string(struct buffer *out, struct slice string);
-void value_append_bytes(struct buffer *out, struct slice bytes);
 /* Takes either alphabet, padded or not. False, with nothing appended, if `text` is not base64. */
 bool value_append_base64(struct buffer *out, struct slice text);
 void value_append_key(struct buffer *out, struct slice key);

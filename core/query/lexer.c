@@ -29,9 +29,9 @@ static char byte_at(const struct lexer *lexer, size_t offset)
     return offset < lexer->text.size ? lexer->text.data[offset] : '\0';
 }
 
-static size_t skip_while(const struct lexer *lexer, size_t offset, bool (*passes)(char))
+static inline size_t skip_while(const struct lexer *lexer, size_t offset, bool (*passes)(char))
 {
-    while (passes(byte_at(lexer, offset))) offset++;
+    while (offset < lexer->text.size && passes(lexer->text.data[offset])) offset++;
     return offset;
 }
 

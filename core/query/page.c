@@ -61,15 +61,18 @@ static void write_projection(struct page *page, struct buffer *out, struct posit
 static void write_row(struct page *page, struct buffer *out, const struct entity *entity,
                       struct position position)
 {
-    buffer_append(out, page->size ? SLICE(",{\"key\":") : SLICE("{\"key\":"));
-    key_write_json(out, entity_key(entity));
-    buffer_append(out, SLICE(",\"version\":"));
-    char *digits = buffer_reserve(out, DECIMAL_SIZE_MAX);
-    if (digits) buffer_end_at(out, decimal_write(digits, entity->version));
-
     enum shape shape = page->select->shape;
-    if (shape != SHAPE_KEYS) buffer_append(out, SLICE(",\"value\":"));
-    if (shape == SHAPE_ENTITIES) buffer_append(out, entity_json(entity));
+    struct slice key = entity_key(entity);
+    struct slice json = shape == SHAPE_ENTITIES ? entity_json(entity) : SLICE("");
+    char *to =
+        buffer_reserve(out, sizeof ",{\"key\":,\"version\":,\"value\":" + key_json_size_max(key) +
+                                DECIMAL_SIZE_MAX + json.size);
+    if (!to) return;
+    if (page->size) *to++ = ',';
+    to = key_copy_json(slice_copy(to, SLICE("{\"key\":")), key);
+    to = decimal_write(slice_copy(to, SLICE(",\"version\":")), entity->version);
+    if (shape != SHAPE_KEYS) to = slice_copy(to, SLICE(",\"value\":"));
+    buffer_end_at(out, slice_copy(to, json));
     if (shape == SHAPE_PROJECTION) write_projection(page, out, position);
     buffer_append_byte(out, '}');
 }

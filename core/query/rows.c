@@ -29,12 +29,30 @@ static struct slice leading_columns(struct rows *rows, struct slice position, si
 }
 
 /* Moves the floor past a row, and past those that DISTINCT takes for the same. */
-static void pass(struct rows *rows, struct slice position)
+static void raise_floor(struct rows *rows, struct slice position)
 {
     size_t distinct = rows->plan->order.distinct;
     if (distinct) position = leading_columns(rows, position, distinct);
     rows->floor =
         (struct bound){arena_hold(&rows->scope->arena, rows->floor_bytes, position), true};
+}
+
+/* Is done with the row that was found last. A lone stream has each position once, so it needs no
+ * floor to be compared with. */
+static void pass(struct rows *rows, struct slice position)
+{
+    const struct plan *plan = rows->plan;
+    rows->owes_pop =
+        plan->method == METHOD_STREAM && plan->merge.stream_count == 1 && !plan->order.distinct;
+    if (!rows->owes_pop) raise_floor(rows, position);
+}
+
+/* Finds the stream with the first position that has not been passed. */
+static enum status peek(struct rows *rows, struct stream **stream)
+{
+    if (rows->owes_pop) merge_pop(&rows->plan->merge);
+    rows->owes_pop = false;
+    return merge_peek(&rows->plan->merge, rows->floor, stream);
 }
 
 void rows_expect(struct rows *rows, uint64_t count)
@@ -54,11 +72,11 @@ struct rows *rows_open(struct scope *scope, struct plan *plan, struct paging pag
 
     rows->paging = paging;
     rows->skipped = arena_buffer(arena);
-    arena_hold(arena, rows->skipped, paging.start);
+    if (paging.start.size) arena_hold(arena, rows->skipped, paging.start);
     rows->floor_bytes = arena_buffer(arena);
     rows->plain = arena_buffer(arena);
     if (plan->method == METHOD_SORT) rows->gathered = arena_buffer(arena);
-    if (paging.start.size) pass(rows, paging.start);
+    if (paging.start.size) raise_floor(rows, paging.start);
 
     rows->matcher = (struct matcher){.arena = arena,
                                      .order = &plan->order,
@@ -170,7 +188,7 @@ static enum status next_streamed(struct rows *rows, struct row *row)
     struct merge *merge = &rows->plan->merge;
     for (;; merge_pop(merge)) {
         struct stream *stream;
-        enum status status = merge_peek(merge, rows->floor, &stream);
+        enum status status = peek(rows, &stream);
         if (status != STATUS_OK) return status;
         *row = row_of(stream);
         if (admits(rows, stream, row)) return STATUS_OK;
@@ -279,7 +297,7 @@ static enum status skip_by_rank(struct rows *rows)
     struct merge *merge = &rows->plan->merge;
     while (is_worth_skipping(rows)) {
         struct stream *stream;
-        enum status status = merge_peek(merge, rows->floor, &stream);
+        enum status status = peek(rows, &stream);
         if (status != STATUS_OK) return status;
         rows->paging.offset -=
             merge_skip_early(merge, rows->floor, rows->paging.offset, rows->skipped);
@@ -322,7 +340,7 @@ static enum status count_by_rank(struct rows *rows, uint64_t *count)
     struct paging *paging = &rows->paging;
     while (paging->limit) {
         struct stream *stream;
-        enum status status = merge_peek(&rows->plan->merge, rows->floor, &stream);
+        enum status status = peek(rows, &stream);
         if (status != STATUS_OK) return status;
         uint64_t *wanted = paging->offset ? &paging->offset : &paging->limit;
         size_t passed = merge_skip_any(&rows->plan->merge, *wanted);

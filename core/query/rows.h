@@ -19,6 +19,7 @@ struct rows {
     bool limited;              /* The rows ended at a limit, and more match. */
     bool knows_rank, has_rank; /* What plan_has_rank says, once it has been asked. */
     struct bound floor;        /* Rows up to here are done with. */
+    bool owes_pop;             /* So is the row that the merge is on. */
     struct buffer *skipped;    /* The position that the start cursor and the offset lead to. */
     struct buffer *floor_bytes, *plain;
 

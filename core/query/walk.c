@@ -1,7 +1,6 @@
 #include "core/query/walk.h"
 
 #include "core/base/varint.h"
-#include "core/entity/key.h"
 
 enum { PROBE_STEPS = 4 }; /* Small groups are cheaper to step through than to seek over. */
 
@@ -80,8 +79,8 @@ static void find_group(struct walk *walk, struct level *level)
         if (i + 1 < walk->piece_count) {
             size += value_size(slice_skip(row, size), bit(walk->inverted, i));
         } else {
-            walk->short_key = slice_skip(row, size);
-            size += walk->short_key.size = key_short_size(walk->short_key);
+            walk->short_key = index_short_key(slice_skip(row, size));
+            size += walk->short_key.size;
         }
     }
     level->group = slice_head(row, size);
