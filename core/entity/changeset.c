@@ -82,7 +82,8 @@ struct row_sink {
 static void list_row(struct changeset *changeset, struct buffer *rows, struct index *index,
                      size_t start)
 {
-    struct row row = {index, (uint32_t)start, (uint32_t)(changeset->row_bytes.size - start)};
+    struct planned_row row = {index, (uint32_t)start,
+                              (uint32_t)(changeset->row_bytes.size - start)};
     APPEND_STRUCT(rows, row);
     if (changeset->row_bytes.size > ROW_BYTES_MAX) changeset->row_bytes.failed = true;
 }
@@ -128,7 +129,7 @@ static bool has_failed(const struct changeset *changeset)
 
 int changeset_compare_rows(const void *left, const void *right, void *changeset)
 {
-    const struct row *a = left, *b = right;
+    const struct planned_row *a = left, *b = right;
     if (a->index != b->index) return (uintptr_t)a->index < (uintptr_t)b->index ? -1 : 1;
     return slice_compare(changeset_row(changeset, a), changeset_row(changeset, b));
 }
@@ -136,9 +137,10 @@ int changeset_compare_rows(const void *left, const void *right, void *changeset)
 /* Drops the rows that both lists end with, from the given places on. Both ascend there. */
 static void cancel_common_rows(struct changeset *changeset, size_t removed_from, size_t added_from)
 {
-    struct row *removed = rows_of(&changeset->removed), *added = rows_of(&changeset->added);
-    size_t removed_count = rows_count(&changeset->removed);
-    size_t added_count = rows_count(&changeset->added);
+    struct planned_row *removed = planned_rows(&changeset->removed),
+                       *added = planned_rows(&changeset->added);
+    size_t removed_count = planned_count(&changeset->removed);
+    size_t added_count = planned_count(&changeset->added);
     if (removed_from == removed_count || added_from == added_count || has_failed(changeset)) return;
     size_t removed_kept = removed_from, added_kept = added_from;
     for (size_t r = removed_from, a = added_from; r < removed_count || a < added_count;) {
@@ -156,8 +158,8 @@ static void cancel_common_rows(struct changeset *changeset, size_t removed_from,
 
 static void plan_index(struct changeset *changeset, const struct edit *edit, struct index *index)
 {
-    size_t removed_from = rows_count(&changeset->removed);
-    size_t added_from = rows_count(&changeset->added);
+    size_t removed_from = planned_count(&changeset->removed);
+    size_t added_from = planned_count(&changeset->added);
     collect_rows(changeset, &changeset->removed, index, edit->key, edit->fields_before);
     collect_rows(changeset, &changeset->added, index, edit->key, edit->fields_after);
     cancel_common_rows(changeset, removed_from, added_from);
@@ -165,8 +167,8 @@ static void plan_index(struct changeset *changeset, const struct edit *edit, str
 
 static void plan_built_in_index(struct changeset *changeset, const struct tally *tally)
 {
-    size_t removed_from = rows_count(&changeset->removed);
-    size_t added_from = rows_count(&changeset->added);
+    size_t removed_from = planned_count(&changeset->removed);
+    size_t added_from = planned_count(&changeset->added);
     collect_values(changeset, &changeset->removed, tally->property->index, tally->before);
     collect_values(changeset, &changeset->added, tally->property->index, tally->after);
     cancel_common_rows(changeset, removed_from, added_from);
@@ -293,9 +295,9 @@ static ptrdiff_t weigh_rows(const struct changeset *changeset, const struct buff
 {
     size_t bytes = 0;
     /* A time to live is how memory comes back, so giving one is never refused for lack of it. */
-    for (size_t i = 0; i < rows_count(rows); i++)
-        if (rows_of(rows)[i].index != changeset->namespace->expiries)
-            bytes += rows_of(rows)[i].size + ROW_OVERHEAD;
+    for (size_t i = 0; i < planned_count(rows); i++)
+        if (planned_rows(rows)[i].index != changeset->namespace->expiries)
+            bytes += planned_rows(rows)[i].size + ROW_OVERHEAD;
     return (ptrdiff_t)bytes;
 }
 
@@ -346,8 +348,8 @@ static struct skiplist_target *target_for(struct changeset *changeset, const str
     struct skiplist_target *targets = changeset->targets;
     if (at % SKIPLIST_TARGETS_MAX) return &targets[at % SKIPLIST_TARGETS_MAX];
     size_t count = 0;
-    for (; count < SKIPLIST_TARGETS_MAX && at + count < rows_count(rows); count++) {
-        const struct row *row = &rows_of(rows)[at + count];
+    for (; count < SKIPLIST_TARGETS_MAX && at + count < planned_count(rows); count++) {
+        const struct planned_row *row = &planned_rows(rows)[at + count];
         targets[count].list = row->index->rows;
         targets[count].row = changeset_row(changeset, row);
     }
@@ -364,7 +366,8 @@ static void remove_rows(struct changeset *changeset, const struct buffer *rows, 
 bool changeset_insert(struct changeset *changeset)
 {
     struct namespace *namespace = changeset->namespace;
-    for (; changeset->rows_inserted < rows_count(&changeset->added); changeset->rows_inserted++) {
+    for (; changeset->rows_inserted < planned_count(&changeset->added);
+         changeset->rows_inserted++) {
         struct skiplist_target *target =
             target_for(changeset, &changeset->added, changeset->rows_inserted);
         /* It exists only if a write got to it before the build that is filling its index. */
@@ -419,7 +422,7 @@ static void apply_edit(struct namespace *namespace, const struct edit *edit)
 void changeset_apply(struct changeset *changeset)
 {
     struct namespace *namespace = changeset->namespace;
-    remove_rows(changeset, &changeset->removed, rows_count(&changeset->removed));
+    remove_rows(changeset, &changeset->removed, planned_count(&changeset->removed));
     const struct tally *tallies = (const struct tally *)changeset->tallies.data;
     for (size_t i = 0; i < changeset->tallies.size / sizeof *tallies; i++) {
         count_field(tallies[i].property, tallies[i].before, (uint64_t)-1);
@@ -434,7 +437,6 @@ void changeset_apply(struct changeset *changeset)
         timed |= (edit->before && edit->before->expires) || (edit->after && edit->after->expires);
     }
     if (timed) expiry_find_next(namespace);
-    namespace->changes++;
     changeset->applied = true;
 }
 

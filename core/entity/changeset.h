@@ -24,7 +24,7 @@ struct edit {
 };
 
 /* Its bytes lie in the changeset. */
-struct row {
+struct planned_row {
     struct index *index;
     uint32_t start, size;
 };
@@ -33,7 +33,7 @@ struct changeset {
     struct namespace *namespace;
     struct caller *caller;
     struct buffer edits;          /* Of struct edit. */
-    struct buffer added, removed; /* Of struct row. */
+    struct buffer added, removed; /* Of struct planned_row. */
     struct buffer tallies;        /* The properties whose counts change. */
     struct buffer row_bytes, scratch, record;
     struct buffer short_key; /* Of the edit that is being planned. */
@@ -82,17 +82,18 @@ static inline size_t changeset_edit_count(const struct changeset *changeset)
 }
 
 /* These two take `added` or `removed`. */
-static inline struct row *rows_of(const struct buffer *rows)
+static inline struct planned_row *planned_rows(const struct buffer *rows)
 {
-    return (struct row *)rows->data;
+    return (struct planned_row *)rows->data;
 }
 
-static inline size_t rows_count(const struct buffer *rows)
+static inline size_t planned_count(const struct buffer *rows)
 {
-    return rows->size / sizeof(struct row);
+    return rows->size / sizeof(struct planned_row);
 }
 
-static inline struct slice changeset_row(const struct changeset *changeset, const struct row *row)
+static inline struct slice changeset_row(const struct changeset *changeset,
+                                         const struct planned_row *row)
 {
     return (struct slice){changeset->row_bytes.data + row->start, row->size};
 }

@@ -9,6 +9,9 @@
 
 #define SEQUENTIAL_END ((uint64_t)1 << 48)
 
+/* So that the ids of a log that is lost lie well within those that recovery skips. */
+#define IDS_A_SECOND_MAX (IDS_SKIPPED / 4)
+
 enum { SCATTERED_BITS = 53, TRIES_PER_SLICE = 1024 };
 
 struct reservation {
@@ -80,6 +83,13 @@ static enum status reserve_in_kind(struct namespace *namespace, struct caller *c
     if (kind->scatters_ids && reservation->count > 1)
         return refuse(&caller->error, ERROR_UNSUPPORTED,
                       "the ids of this kind are SCATTERED, so reserve them one at a time");
+    if (kind->reserving_at < caller->now) {
+        kind->reserving_at = caller->now;
+        kind->reserved = 0;
+    }
+    if (reservation->count > IDS_A_SECOND_MAX - kind->reserved)
+        return refuse(&caller->error, ERROR_TOO_LARGE,
+                      "a kind reserves at most %" PRIu64 " ids a second", IDS_A_SECOND_MAX);
     if (!namespace_has_room(namespace, 0)) return STATUS_NO_MEMORY; /* For a new kind. */
     enum status status = find_free(kind, reservation, &caller->error);
     if (status != STATUS_OK) return status;
@@ -90,6 +100,7 @@ static enum status reserve_in_kind(struct namespace *namespace, struct caller *c
     if (status == STATUS_OK) {
         namespace_append(namespace, buffer_slice(&record));
         kind->last_id += reservation->count;
+        kind->reserved += reservation->count;
         kind->has_reserved = true;
     }
     buffer_free(&record);

@@ -44,6 +44,7 @@ struct index {
 struct index *index_new(const struct index_shape *shape);
 /* Accepts NULL. */
 void index_free(struct index *index);
+/* Accepts NULL. */
 size_t index_memory(const struct index *index);
 bool index_shape_equal(const struct index_shape *a, const struct index_shape *b);
 

@@ -4,7 +4,7 @@
  * Locking: read these under the namespace's lock or pin. Only core/entity/ writes them. */
 #pragma once
 
-#include "core/entity/catalogs.h"
+#include "core/entity/hash_map.h"
 #include "core/entity/index.h"
 
 enum indexing { INDEXING_INHERITED, INDEXING_INCLUDED, INDEXING_EXCLUDED };
@@ -46,8 +46,10 @@ struct kind {
     bool excludes_all;
     bool scatters_ids;
     size_t rule_count;
-    uint64_t last_id;  /* Ids are drawn from the numbers above it, scattered ones too. */
-    bool has_reserved; /* Then last_id must outlive the entities. */
+    uint64_t last_id;      /* Ids are drawn from the numbers above it, scattered ones too. */
+    bool has_reserved;     /* Then last_id must outlive the entities. */
+    uint32_t reserving_at; /* A second, */
+    uint64_t reserved;     /* and how many ids were reserved in it. */
     const struct schema_change *pending; /* The change that is being made to it, if any. */
     size_t entity_bytes;
     UT_hash_handle hh;

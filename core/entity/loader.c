@@ -170,8 +170,8 @@ static struct pile *obtain_pile(struct loader *loader, struct index *index)
 
 static bool hold_rows(struct loader *loader, const struct changeset *changeset)
 {
-    for (size_t i = 0; i < rows_count(&changeset->added); i++) {
-        const struct row *row = &rows_of(&changeset->added)[i];
+    for (size_t i = 0; i < planned_count(&changeset->added); i++) {
+        const struct planned_row *row = &planned_rows(&changeset->added)[i];
         struct pile *pile = obtain_pile(loader, row->index);
         if (!pile) return false;
         varint_append_string(&pile->bytes, changeset_row(changeset, row));

@@ -1,13 +1,13 @@
 libcore_a_SOURCES += \
 	core/entity/build.c \
 	core/entity/catalog.c core/entity/catalog.h \
-	core/entity/catalogs.h \
 	core/entity/changeset.c core/entity/changeset.h \
 	core/entity/commit.c core/entity/commit.h \
 	core/entity/entity.c core/entity/entity.h \
 	core/entity/escape.h \
 	core/entity/expiry.c \
 	core/entity/fields.c core/entity/fields.h \
+	core/entity/hash_map.h \
 	core/entity/ids.c \
 	core/entity/index.c core/entity/index.h \
 	core/entity/json.c core/entity/json.h \

@@ -271,11 +271,6 @@ struct kind *namespace_kinds(const struct namespace *namespace)
     return namespace->kinds;
 }
 
-uint64_t namespace_changes(const struct namespace *namespace)
-{
-    return namespace->changes;
-}
-
 /* Bookkeeping for writers. */
 
 static size_t bytes_beside_entities(const struct namespace *namespace)

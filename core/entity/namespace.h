@@ -63,8 +63,6 @@ struct kind *namespace_kind(const struct namespace *namespace, struct slice name
 struct kind *namespace_kinds(const struct namespace *namespace);
 /* Its text, or an empty slice. */
 struct slice namespace_stored_query(const struct namespace *namespace, struct slice name);
-/* Rises with every change to entities or schema. */
-uint64_t namespace_changes(const struct namespace *namespace);
 
 /* What a commit did to one entity, by a write, a cascade or expiry. */
 struct change {

@@ -22,6 +22,10 @@
 
 #define VERSION_END ((uint64_t)1 << 53)
 
+/* More than clients can use up in the second that a power loss may take from the log. */
+#define VERSIONS_SKIPPED ((uint64_t)1 << 32)
+#define IDS_SKIPPED ((uint64_t)1 << 34)
+
 enum { SMALL_RECORD_SIZE_MAX = 1 + 3 * VARINT_SIZE_MAX + NAMESPACE_NAME_SIZE_MAX };
 
 /* These three write into SMALL_RECORD_SIZE_MAX bytes at `to`. */

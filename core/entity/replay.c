@@ -5,10 +5,6 @@
 #include "core/entity/loader.h"
 #include "core/entity/records.h"
 
-/* More than clients can use up in the second that a power loss may take from the log. */
-#define VERSIONS_SKIPPED ((uint64_t)1 << 32)
-#define IDS_SKIPPED ((uint64_t)1 << 34)
-
 static enum status malformed(struct caller *caller)
 {
     return refuse(&caller->error, ERROR_UNSUPPORTED, "malformed record of a namespace");

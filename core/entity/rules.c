@@ -76,9 +76,9 @@ static const struct entity *entity_at_end(const struct changeset *changeset, str
 static bool is_removed(const struct changeset *changeset, const struct index *index,
                        struct slice bytes)
 {
-    for (size_t low = 0, high = rows_count(&changeset->removed); low < high;) {
+    for (size_t low = 0, high = planned_count(&changeset->removed); low < high;) {
         size_t middle = low + (high - low) / 2;
-        const struct row *row = &rows_of(&changeset->removed)[middle];
+        const struct planned_row *row = &planned_rows(&changeset->removed)[middle];
         int order = row->index == index ? slice_compare(changeset_row(changeset, row), bytes)
                     : (uintptr_t)row->index < (uintptr_t)index ? -1
                                                                : 1;
@@ -354,15 +354,15 @@ static enum status check_unique(struct changeset *changeset, const struct index 
 enum status rules_check(struct changeset *changeset)
 {
     if (!rules_exist(changeset->namespace)) return STATUS_OK;
-    if (rows_count(&changeset->removed) > 1)
-        qsort_r(rows_of(&changeset->removed), rows_count(&changeset->removed), sizeof(struct row),
-                changeset_compare_rows, changeset);
+    if (planned_count(&changeset->removed) > 1)
+        qsort_r(planned_rows(&changeset->removed), planned_count(&changeset->removed),
+                sizeof(struct planned_row), changeset_compare_rows, changeset);
 
     enum status status = STATUS_OK;
     for (size_t i = 0; status == STATUS_OK && i < changeset_edit_count(changeset); i++)
         status = check_edit(changeset, &changeset_edits(changeset)[i]);
-    for (size_t i = 0; status == STATUS_OK && i < rows_count(&changeset->added); i++) {
-        const struct row *row = &rows_of(&changeset->added)[i];
+    for (size_t i = 0; status == STATUS_OK && i < planned_count(&changeset->added); i++) {
+        const struct planned_row *row = &planned_rows(&changeset->added)[i];
         if (row->index->unique)
             status = check_unique(changeset, row->index, changeset_row(changeset, row));
     }

@@ -264,7 +264,6 @@ bool schema_begin(struct namespace *namespace, struct schema_draft *draft)
 
 static void end_draft(struct namespace *namespace, struct schema_draft *draft)
 {
-    namespace->changes++;
     if (!draft->kind) return;
     draft->kind->pending = NULL;
     if (draft->change->action == SCHEMA_EXCLUDE || draft->change->action == SCHEMA_INCLUDE)

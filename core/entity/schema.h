@@ -39,6 +39,8 @@ struct schema_change {
 enum status schema_start(struct namespace *namespace, struct caller *caller,
                          const struct schema_change *change, struct job **job);
 
+/* The change that would create it. */
+struct schema_change schema_describe_index(const struct index *index);
 /* Is lent a declaration. */
 typedef void schema_visit_fn(void *context, const struct schema_change *change);
 /* Lists the finished declarations of a kind, in an order that would recreate them. */
@@ -52,3 +54,5 @@ void schema_write_gql(struct buffer *out, const struct schema_change *change);
 void schema_write_name(struct buffer *out, struct slice name);
 /* The same for a property, whose dots stay outside the backquotes where they can. */
 void schema_write_property(struct buffer *out, struct slice name);
+/* Appends an index as CREATE INDEX names it: "Person (city, age DESC)". */
+void schema_write_shape(struct buffer *out, const struct index_shape *shape);

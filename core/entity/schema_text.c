@@ -64,14 +64,26 @@ void schema_write_property(struct buffer *out, struct slice name)
     schema_write_name(out, name);
 }
 
-static void write_columns(struct buffer *out, const struct schema_change *change)
+/* `none` stands for an empty list. */
+static void write_columns(struct buffer *out, const struct index_column *columns, size_t count,
+                          const char *none)
 {
-    for (size_t i = 0; i < change->column_count; i++) {
+    for (size_t i = 0; i < count; i++) {
         buffer_append(out, i ? SLICE(", ") : SLICE(" ("));
-        schema_write_property(out, change->columns[i].property);
-        if (change->columns[i].descending) buffer_append(out, SLICE(" DESC"));
+        schema_write_property(out, columns[i].property);
+        if (columns[i].descending) buffer_append(out, SLICE(" DESC"));
     }
-    buffer_append(out, change->column_count ? SLICE(")") : SLICE(" ALL"));
+    buffer_append(out, slice_from_string(count ? ")" : none));
+}
+
+void schema_write_shape(struct buffer *out, const struct index_shape *shape)
+{
+    if (shape->kind.size)
+        write_kind(out, "", shape->kind);
+    else
+        buffer_append_byte(out, '*');
+    if (shape->ancestor) buffer_append(out, SLICE(" ANCESTOR"));
+    write_columns(out, shape->columns, shape->column_count, " (__key__)");
 }
 
 static void write_requirement(struct buffer *out, const struct schema_change *change)
@@ -94,7 +106,7 @@ static void write_alteration(struct buffer *out, const struct schema_change *cha
     case SCHEMA_EXCLUDE:
     case SCHEMA_INCLUDE:
         buffer_printf(out, change->action == SCHEMA_EXCLUDE ? " EXCLUDE" : " INCLUDE");
-        write_columns(out, change);
+        write_columns(out, change->columns, change->column_count, " ALL");
         break;
     case SCHEMA_REQUIRE: write_requirement(out, change); break;
     case SCHEMA_INTERLEAVE:
@@ -118,9 +130,9 @@ void schema_write_gql(struct buffer *out, const struct schema_change *change)
     case SCHEMA_CREATE_INDEX:
     case SCHEMA_DROP_INDEX:
         buffer_append(out, change->action == SCHEMA_DROP_INDEX ? SLICE("DROP") : SLICE("CREATE"));
-        write_kind(out, change->unique ? " UNIQUE INDEX ON " : " INDEX ON ", change->kind);
-        if (change->ancestor) buffer_append(out, SLICE(" ANCESTOR"));
-        write_columns(out, change);
+        buffer_append(out, change->unique ? SLICE(" UNIQUE INDEX ON ") : SLICE(" INDEX ON "));
+        schema_write_shape(out, &(struct index_shape){change->kind, change->ancestor,
+                                                      change->column_count, change->columns});
         break;
     case SCHEMA_CREATE_QUERY:
         buffer_append(out, SLICE("CREATE QUERY "));

@@ -5,6 +5,7 @@
 
 #include <pthread.h>
 
+#include "core/base/memory.h"
 #include "core/base/table.h"
 #include "core/entity/schema.h"
 
@@ -41,11 +42,10 @@ struct namespace
     uint64_t dropped_in; /* The catalog's generation. */
     struct namespace *next_dropped;
 
-    _Alignas(64) pthread_rwlock_t lock;
+    _Alignas(CACHE_LINE_SIZE) pthread_rwlock_t lock;
     bool dropped;
     uint64_t position; /* Of its last record. */
     uint64_t version;  /* The last one given out. */
-    uint64_t changes;
     struct table entities;
     struct index *keys;
     struct index *expiries; /* Rows are a big-endian time, then a key. */
@@ -80,7 +80,7 @@ struct catalog {
     struct commons *commons;
     _Atomic uint64_t generation; /* Rises with each drop, which voids what visitors remember. */
 
-    _Alignas(64) pthread_rwlock_t lock;
+    _Alignas(CACHE_LINE_SIZE) pthread_rwlock_t lock;
     struct namespace *by_name, *by_id;
     struct namespace *dropped;
     struct catalog_visitor *visitors;
@@ -233,7 +233,6 @@ bool schema_finish(struct namespace *namespace, struct schema_draft *draft);
 void schema_abandon(struct namespace *namespace, struct schema_draft *draft);
 /* Frees the rules and stored queries. */
 void schema_clear(struct namespace *namespace);
-struct schema_change schema_describe_index(const struct index *index);
 struct schema_change schema_describe_rule(const struct rule *rule);
 
 /* schema_text.c */

@@ -10,22 +10,6 @@ struct explanation {
     size_t row_count;
 };
 
-static void write_index(struct buffer *text, const struct index_shape *shape)
-{
-    if (shape->kind.size)
-        schema_write_name(text, shape->kind);
-    else
-        buffer_append_byte(text, '*');
-    buffer_append(text, shape->ancestor ? SLICE(" ANCESTOR (") : SLICE(" ("));
-    if (!shape->column_count) buffer_append(text, KEY_PROPERTY);
-    for (size_t i = 0; i < shape->column_count; i++) {
-        if (i) buffer_append(text, SLICE(", "));
-        schema_write_name(text, shape->columns[i].property);
-        if (shape->columns[i].descending) buffer_append(text, SLICE(" DESC"));
-    }
-    buffer_append_byte(text, ')');
-}
-
 static void write_operator(struct buffer *text, struct slice property, enum condition_type type)
 {
     static const char *const spellings[] = {
@@ -37,7 +21,7 @@ static void write_operator(struct buffer *text, struct slice property, enum cond
         [CONDITION_ANCESTOR] = "HAS ANCESTOR",
     };
     if (text->size) buffer_append(text, SLICE(" AND "));
-    schema_write_name(text, property);
+    schema_write_property(text, property);
     buffer_printf(text, " %s ", spellings[type]);
 }
 
@@ -106,7 +90,7 @@ static void write_stream(struct explanation *explanation, struct scope *scope, s
          walk++) {
         buffer_printf(out, "%s{\"value\":{\"branch\":%zu", explanation->row_count++ ? "," : "",
                       branch + 1);
-        write_index(explanation->text, walk->shape);
+        schema_write_shape(explanation->text, walk->shape);
         write_text(arena, out, "index", explanation->text);
         write_range(arena, explanation->text, walk, ranged_filter(stream, plan->merge.order));
         write_text(arena, out, "range", explanation->text);

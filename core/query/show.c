@@ -22,18 +22,13 @@ void show_namespaces(struct listing *listing)
     catalog_list(listing->scope->caller, add_namespace, listing);
 }
 
-static size_t memory_of(const struct index *index)
-{
-    return index ? index_memory(index) : 0;
-}
-
 static size_t kind_memory(const struct kind *kind)
 {
-    size_t bytes = kind->entity_bytes + memory_of(kind->keys);
+    size_t bytes = kind->entity_bytes + index_memory(kind->keys);
     for (const struct property *property = kind->properties; property; property = property->hh.next)
-        bytes += memory_of(property->index);
+        bytes += index_memory(property->index);
     for (const struct index *index = kind->indexes; index; index = index->next)
-        bytes += memory_of(index);
+        bytes += index_memory(index);
     return bytes;
 }
 
@@ -65,14 +60,7 @@ static struct slice statement_of(struct listing *listing, const struct schema_ch
 
 static void add_index(struct listing *listing, const struct kind *kind, const struct index *index)
 {
-    struct schema_change change = {
-        .action = SCHEMA_CREATE_INDEX,
-        .kind = kind->name,
-        .columns = index->shape.columns,
-        .column_count = index->shape.column_count,
-        .ancestor = index->shape.ancestor,
-        .unique = index->unique,
-    };
+    struct schema_change change = schema_describe_index(index);
     struct slice statement = statement_of(listing, &change);
     put_kind(listing, "kind", kind);
     listing_put_text(listing, "statement", statement);
@@ -113,7 +101,7 @@ static void add_property(struct listing *listing, const struct property *propert
     bool indexed = property->index && property->index->ready;
     buffer_append(listing->row,
                   indexed ? SLICE("},\"indexed\":true") : SLICE("},\"indexed\":false"));
-    listing_put_number(listing, "bytes", (int64_t)memory_of(property->index));
+    listing_put_number(listing, "bytes", (int64_t)index_memory(property->index));
     listing_add(listing, GROUP_NAMES, property->name);
 }
 

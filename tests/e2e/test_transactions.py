@@ -212,6 +212,10 @@ CONFLICTS = [
     ("SELECT * FROM A WHERE fresh = 1", {"set": "/A:9", "value": {"fresh": 1}}, True),
     ("SELECT * FROM Fresh", {"set": "/Fresh:1", "value": {}}, True),
     ("SELECT __key__", {"set": "/Fresh:1", "value": {}}, True),
+    ("SHOW KINDS", {"set": "/Fresh:1", "value": {}}, True),
+    ("SHOW INDEXES", {"delete": "/A:4"}, True),
+    ("DESCRIBE A", {"set": "/A:2", "value": {"n": "text"}}, True),
+    ("DESCRIBE A", {"set": "/B:9", "value": {}}, False),
     ("SHOW COUNTERS", {"incr": "/#fresh"}, True),
     ("SHOW COUNTERS", {"set": "/A:9", "value": {}}, False),
 ]

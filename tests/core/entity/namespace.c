@@ -148,11 +148,24 @@ static uint64_t reserve(struct fixture *in, const char *path, uint64_t count)
 
 Test(namespace, reserved_ids_step_over_large_ids_in_use)
 {
-    uint64_t mark = reserve(&fixture, "@@/K", 200000000000000);
-    fixture_set(&fixture, "@@/K:200000000000003", "{}", 0);
+    fixture_set(&fixture, "@@/K:140737488355327", "{}", 0); /* The last that moves the sequence. */
+    uint64_t mark = reserve(&fixture, "@@/K", 0);
+    fixture_set(&fixture, "@@/K:140737488355330", "{}", 0);
     fixture_set(&fixture, "@@/K:9223372036854775807", "{}", 0);
     cr_assert_eq(reserve(&fixture, "@@/K", 1), mark + 1);
     cr_assert_eq(reserve(&fixture, "@@/K", 2), mark + 5);
+}
+
+Test(namespace, a_second_reserves_fewer_ids_than_recovery_skips)
+{
+    const uint64_t most = (uint64_t)1 << 32;
+    struct operation two = {.verb = VERB_ADD_TO, .delta = 2};
+    cr_assert_eq(reserve(&fixture, "@@/K", most - 1), most - 1);
+    cr_assert_eq(fixture_run(&fixture, "@@/K", two, NULL), STATUS_REFUSED);
+    cr_assert_eq(fixture.caller->error.code, ERROR_TOO_LARGE);
+    cr_assert_eq(reserve(&fixture, "@@/K", 1), most);
+    fixture.caller->now++;
+    cr_assert_eq(reserve(&fixture, "@@/K", 2), most + 2);
 }
 
 Test(namespace, numbers_that_a_lost_log_held_are_skipped)
