@@ -1,5 +1,6 @@
 """Memory, restarts, and the pauses that snapshots and growth could cause."""
 
+import time
 from collections.abc import Sequence
 
 from ..bench import Bench, medians
@@ -8,6 +9,7 @@ from ..results import Row
 from ..servers import MIB, PATIENCE_SECONDS, Canned, Memcached, Server, Tarantool, Valkey
 
 KEY_SIZE = 16
+SETTLING_SECONDS = 3  # For an allocator to give back the tables that were outgrown.
 
 
 def memory_with(bench: Bench, sizes: str) -> None:
@@ -16,6 +18,7 @@ def memory_with(bench: Bench, sizes: str) -> None:
     def measure(server: Server, _: int) -> Figures:
         empty = server.resident_bytes()
         payload = server.fill({"keys": count, "value_size": sizes})["payload_bytes"]
+        time.sleep(SETTLING_SECONDS * min(bench.scale, 1))
         return {"bytes": (server.resident_bytes() - empty - payload) / count - KEY_SIZE}
 
     memcached, valkey = bench.peers(Memcached), bench.peers(Valkey)
