@@ -29,16 +29,22 @@ static bool ask(struct run *run, struct slice statement, struct slice *document)
 
 static bool take_page(struct run *run, struct slice document)
 {
+    struct slice name, value;
+    /* The rows come first, so they need not be passed over to find them. */
+    if (!text_take(&document, SLICE("{\"rows\":")))
+        return report_failure("unexpected reply: %.*s", SLICE_PRINTF(report_excerpt(document)));
+    for (; rawjson_next_element(&document, &value); run->row_count++)
+        if (!output_add(run->output, value)) return false;
+    text_take_any(&document, "]");
+
     bool more = false, limited = false;
     buffer_clear(&run->cursor);
-    for (struct slice name, value, row; rawjson_next_member(&document, &name, &value);) {
+    while (rawjson_next_member(&document, &name, &value)) {
         more |= text_is(name, "\"more\"") && text_is(value, "true");
         limited |= text_is(name, "\"limited\"") && text_is(value, "true");
         if (text_is(name, "\"cursor\"")) buffer_append(&run->cursor, value);
         if (text_is(name, "\"warnings\"") && !run->warnings.size)
             buffer_append(&run->warnings, value);
-        for (; text_is(name, "\"rows\"") && rawjson_next_element(&value, &row); run->row_count++)
-            if (!output_add(run->output, row)) return false;
     }
     run->more = more && !limited;
     return true;

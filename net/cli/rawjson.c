@@ -1,25 +1,26 @@
 #include "net/cli/rawjson.h"
 
+#include <limits.h>
+
 #include "core/entity/json_tree.h"
 #include "net/cli/text.h"
 
-/* The offset of the quote that closes the one at `at`, or at least text.size. */
-static size_t find_closing_quote(struct slice text, size_t at)
+/* Of a string, an object or an array. Quotes and brackets lie too close together for a branch on
+ * each to be predicted. */
+static size_t enclosed_size(struct slice text)
 {
-    for (at++; at < text.size && text.data[at] != '"'; at++) at += text.data[at] == '\\';
-    return at;
-}
-
-static size_t container_size(struct slice text)
-{
-    for (size_t at = 0, depth = 0; at < text.size; at++) {
-        char byte = text.data[at];
-        if (byte == '"')
-            at = find_closing_quote(text, at);
-        else if (byte == '{' || byte == '[')
-            depth++;
-        else if ((byte == '}' || byte == ']') && --depth == 0)
-            return at + 1;
+    static const signed char nesting[UCHAR_MAX + 1] = {
+        ['{'] = 1, ['['] = 1, ['}'] = -1, [']'] = -1};
+    ptrdiff_t depth = 0, quoted = 0; /* All bits, or none. */
+    for (size_t at = 0; at < text.size; at++) {
+        unsigned char byte = (unsigned char)text.data[at];
+        if (byte == '\\') {
+            at++;
+            continue;
+        }
+        quoted ^= -(ptrdiff_t)(byte == '"');
+        depth += nesting[byte] & ~quoted;
+        if (!(depth | quoted)) return at + 1;
     }
     return 0;
 }
@@ -32,11 +33,8 @@ static bool ends_word(char byte)
 size_t rawjson_size(struct slice text)
 {
     if (!text.size) return 0;
-    if (text.data[0] == '{' || text.data[0] == '[') return container_size(text);
-    if (text.data[0] == '"') {
-        size_t closing = find_closing_quote(text, 0);
-        return closing < text.size ? closing + 1 : 0;
-    }
+    if (text.data[0] == '"' || text.data[0] == '{' || text.data[0] == '[')
+        return enclosed_size(text);
     size_t size = 0;
     while (size < text.size && !ends_word(text.data[size])) size++;
     return size;
