@@ -69,8 +69,12 @@ static void prefetch_item(const struct partition *partition, uint64_t hash)
 
 void cache_prefetch(struct cache *cache, const struct address *const *addresses, size_t count)
 {
-    for (size_t i = 0; i < count; i++)
-        prefetch_to_write(cache_partition(cache, addresses[i]->hash));
+    bool is_logged = commons_journal(cache->commons);
+    for (size_t i = 0; i < count; i++) {
+        struct partition *partition = cache_partition(cache, addresses[i]->hash);
+        prefetch_to_write(&partition->lock);
+        if (is_logged) prefetch(partition_position(partition, addresses[i]->hash));
+    }
     enum { BUCKETS, ITEMS };
     for (int stage = BUCKETS; stage <= ITEMS; stage++) {
         for (size_t i = 0; i < count; i++) {

@@ -255,7 +255,8 @@ enum status cache_run(struct cache *cache, struct caller *caller, const struct o
 
     struct visit visit = {cache, partition, caller, operation, receiver, expired ? NULL : item};
     enum status status = run_verb(&visit);
-    caller_depend(caller, *partition_position(partition, address->hash));
+    if (commons_journal(cache->commons))
+        caller_depend(caller, *partition_position(partition, address->hash));
     if (expired || visit.item != item) {
         reclaim_excess_garbage(partition, reclaimer_of(caller));
         partition_account(partition, cache);
