@@ -15,6 +15,7 @@ void partition_init(struct partition *partition, uint64_t hash_seed, size_t segm
 void partition_destroy(struct partition *partition)
 {
     partition_clear(partition);
+    table_clear(&partition->discarded_table);
     while (partition->discarded.sealed) queue_free_oldest(&partition->discarded);
 }
 
@@ -112,7 +113,9 @@ void partition_set_expiry(struct partition *partition, struct item *item, uint32
 
 void partition_clear(struct partition *partition)
 {
-    table_clear(&partition->table);
+    table_clear(&partition->discarded_table);
+    partition->discarded_table = partition->table;
+    table_init(&partition->table, key_of, partition->table.seed);
     ghosts_free(&partition->ghosts);
     queue_discard(&partition->probation, &partition->discarded);
     queue_discard(&partition->main, &partition->discarded);
@@ -125,9 +128,9 @@ void partition_account(struct partition *partition, struct cache *cache)
 {
     struct commons *commons = cache->commons;
     size_t lookup = partition->table.memory + ghosts_memory(&partition->ghosts);
+    size_t discarded = partition_discarded_size(partition);
     size_t garbage = partition->probation.garbage + partition->main.garbage;
-    size_t memory =
-        lookup + partition->probation.memory + partition->main.memory + partition->discarded.memory;
+    size_t memory = lookup + partition->probation.memory + partition->main.memory + discarded;
     size_t change = memory - atomic_load_explicit(&partition->memory, memory_order_relaxed);
     if (change) atomic_fetch_add_explicit(&commons->memory_items, change, memory_order_relaxed);
     atomic_store_explicit(&partition->memory, memory, memory_order_relaxed);
@@ -138,6 +141,6 @@ void partition_account(struct partition *partition, struct cache *cache)
         atomic_fetch_add_explicit(&cache->live_grains, grains - partition->live_grains,
                                   memory_order_relaxed);
     partition->live_grains = grains;
-    atomic_store_explicit(&partition->memory_reclaimable, garbage + partition->discarded.memory,
+    atomic_store_explicit(&partition->memory_reclaimable, garbage + discarded,
                           memory_order_relaxed);
 }

@@ -26,6 +26,7 @@ struct partition {
     struct queue probation; /* New items. Those that are never read leave from here. */
     struct queue main;
     struct queue discarded; /* Flushed segments, not yet freed. */
+    struct table discarded_table;
 
     uint64_t expires_soonest;       /* No item expires before this. */
     uint64_t expires_soonest_swept; /* The same, of those that the running sweep has passed. */
@@ -121,7 +122,13 @@ void partition_remove(struct partition *partition, uint64_t hash, struct item *i
 bool partition_move(struct partition *partition, uint64_t hash, struct item *item,
                     struct queue *to);
 void partition_set_expiry(struct partition *partition, struct item *item, uint32_t expires);
+/* Frees nothing large, since a flush holds every lock: see `discarded`. */
 void partition_clear(struct partition *partition);
+
+static inline size_t partition_discarded_size(const struct partition *partition)
+{
+    return partition->discarded.memory + partition->discarded_table.memory;
+}
 
 /* Brings the budget up to date with the partition's memory. Call it after changes. */
 void partition_account(struct partition *partition, struct cache *cache);

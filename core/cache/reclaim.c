@@ -154,17 +154,19 @@ static size_t evict_oldest(struct partition *partition, struct reclaimer reclaim
 
 static size_t free_discarded(struct partition *partition)
 {
-    size_t before = partition->discarded.memory;
+    size_t before = partition_discarded_size(partition);
+    if (!before) return 0;
+    table_clear(&partition->discarded_table);
     while (partition->discarded.sealed && before - partition->discarded.memory < SLICE_BYTES)
         queue_free_oldest(&partition->discarded);
-    return before - partition->discarded.memory;
+    return before - partition_discarded_size(partition);
 }
 
 /* The cheapest way first. Returns the bytes it went through, or 0 if nothing could be done. */
 static size_t reclaim_step(struct partition *partition, struct reclaimer reclaimer,
                            struct reclaim_goal goal)
 {
-    if (partition->discarded.sealed) return free_discarded(partition);
+    if (partition_discarded_size(partition)) return free_discarded(partition);
     if (partition->expires_soonest <= reclaimer.now) reclaim_sweep(partition, reclaimer);
     size_t share = goal.thorough ? GARBAGE_SHARE_THOROUGH : GARBAGE_SHARE_FULL;
     size_t done = compact(partition, reclaimer, share);
@@ -285,7 +287,7 @@ void cache_trim(struct cache *cache, struct caller *caller)
 static size_t maintain_step(struct partition *partition, struct reclaimer reclaimer, bool *fruitful)
 {
     enum { SWEEP_BYTES = 32 * 1024, EXPIRED_MIN = TABLE_SCAN_ENTRIES_MAX / 16 };
-    size_t done = free_discarded(partition) / 16; /* Freeing touches none of the bytes. */
+    size_t done = (free_discarded(partition) + 15) / 16; /* Freeing touches none of the bytes. */
     if (!done) done = compact(partition, reclaimer, GARBAGE_SHARE_ROOMY);
     *fruitful |= done > 0;
     if (done || partition->expires_soonest > reclaimer.now) return done;

@@ -416,3 +416,16 @@ Test(cache, eviction_resumes_after_other_data_left_it_nothing_to_evict)
     cr_assert_leq(stats_of(caller).memory, 9 * MIB);
     close_store(caller);
 }
+
+Test(cache, maintenance_frees_all_that_flushes_leave)
+{
+    struct caller *caller = open_store(64 * MIB, true, START);
+    for (int flushes = 0; flushes < 2; flushes++) {
+        for (unsigned key = 0; key < 50000; key++) set(caller, key, 10, EXPIRES_NEVER);
+        cache_flush(store_cache(caller->store), caller, 0);
+    }
+    cr_assert_gt(caller->commons->memory_items, 0);
+    while (store_maintain(caller)) continue;
+    cr_assert_eq(caller->commons->memory_items, 0);
+    close_store(caller);
+}
