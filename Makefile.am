@@ -1,7 +1,7 @@
 # One non-recursive build. Each folder's local.mk adds its files to the lists below.
 
 AM_CPPFLAGS = -I$(srcdir) -D_GNU_SOURCE $(JEMALLOC_CFLAGS) $(CORE_CFLAGS) $(URING_CFLAGS) \
-	$(SSL_CFLAGS) $(HTTP_CFLAGS) $(EDIT_CFLAGS)
+	$(SSL_CFLAGS) $(HTTP_CFLAGS) $(EDIT_CFLAGS) $(JANSSON_CFLAGS)
 AM_CFLAGS = -std=c17 -pthread -Wall -Wextra -Wshadow -Wvla -Wstrict-prototypes \
 	-Wmissing-prototypes $(WERROR_CFLAGS) $(SANITIZER_CFLAGS)
 

@@ -24,7 +24,7 @@ AS_IF([test "x$with_sanitizer" = xno],
    AC_SUBST([SANITIZER_CFLAGS],
      ["-fsanitize=$with_sanitizer -fno-sanitize-recover=all -fno-omit-frame-pointer"])])
 
-PKG_CHECK_MODULES([CORE], [jansson >= 2.14 libxxhash >= 0.8 libcrypto >= 3])
+PKG_CHECK_MODULES([CORE], [libxxhash >= 0.8 libcrypto >= 3])
 PKG_CHECK_MODULES([URING], [liburing >= 2.3])
 PKG_CHECK_MODULES([SSL], [libssl >= 3])
 PKG_CHECK_MODULES([SYSTEMD], [libsystemd])
@@ -33,7 +33,9 @@ PKG_CHECK_MODULES([EDIT], [libedit])
 AC_CHECK_HEADERS([uthash.h unistr.h csv.h], [],
   [AC_MSG_ERROR([$ac_header is missing; ./bootstrap installs what the build needs])])
 
+dnl The tests check the project's JSON against Jansson's.
 PKG_CHECK_MODULES([CRITERION], [criterion], [have_criterion=yes], [have_criterion=no])
+PKG_CHECK_MODULES([JANSSON], [jansson >= 2.14], [], [have_criterion=no])
 AM_CONDITIONAL([HAVE_CRITERION], [test "$have_criterion" = yes])
 AC_ARG_VAR([PYTHON], [the Python that has pytest and the memcached clients])
 AC_PATH_PROG([PYTHON], [python3], [python3], [/usr/bin$PATH_SEPARATOR$PATH])

@@ -37,7 +37,7 @@ tests_test_entity_SOURCES = \
 	tests/core/entity/model.c \
 	tests/core/entity/namespace.c \
 	tests/support/json_model.h
-tests_test_entity_LDADD = $(core_libs) $(CRITERION_LIBS)
+tests_test_entity_LDADD = $(core_libs) $(CRITERION_LIBS) $(JANSSON_LIBS)
 # So that the tests can make any allocation fail. Link-time optimisation would go past a wrap of the
 # project's own functions.
 tests_test_entity_LDFLAGS = -Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign

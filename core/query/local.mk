@@ -34,5 +34,5 @@ if HAVE_CRITERION
 check_PROGRAMS += tests/test-query
 tests_test_query_SOURCES = \
 	tests/core/query/statement.c
-tests_test_query_LDADD = $(core_libs) $(CRITERION_LIBS)
+tests_test_query_LDADD = $(core_libs) $(CRITERION_LIBS) $(JANSSON_LIBS)
 endif

@@ -37,5 +37,5 @@ kindling_cli_LDADD = $(cli_libs)
 if HAVE_CRITERION
 check_PROGRAMS += tests/test-cli
 tests_test_cli_SOURCES = tests/net/cli/cell.c tests/net/cli/client.c tests/net/cli/rawjson.c
-tests_test_cli_LDADD = $(cli_libs) $(CRITERION_LIBS)
+tests_test_cli_LDADD = $(cli_libs) $(CRITERION_LIBS) $(JANSSON_LIBS)
 endif
