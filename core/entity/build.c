@@ -2,6 +2,7 @@
  * every write meanwhile keeps the new index and checks the new rule, so the walk misses nothing.
  * A namespace runs one at a time; whoever waits for it moves it along. */
 #include "core/base/memory.h"
+#include "core/entity/fetch.h"
 #include "core/entity/records.h"
 #include "core/entity/rules.h"
 
@@ -85,8 +86,8 @@ static enum status walk(struct build *build, struct changeset *changeset)
         const struct entity *entities[FETCH_COUNT_MAX];
         size_t count = list_keys(build, keys), i = 0;
         if (!count) return STATUS_OK;
-        if (!namespace_fetch(build->namespace, changeset->caller, build->change.kind, keys, count,
-                             entities))
+        if (!fetch_all(build->namespace, changeset->caller, build->change.kind, keys, count,
+                       entities))
             return STATUS_NO_MEMORY;
         for (; i < count && bytes < SLICE_BYTES; i++, taken++) {
             enum status status = take_entity(changeset, &build->draft, entities[i]);

@@ -6,6 +6,7 @@ libcore_a_SOURCES += \
 	core/entity/entity.c core/entity/entity.h \
 	core/entity/escape.h \
 	core/entity/expiry.c \
+	core/entity/fetch.c core/entity/fetch.h \
 	core/entity/fields.c core/entity/fields.h \
 	core/entity/hash_map.h \
 	core/entity/ids.c \

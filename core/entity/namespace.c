@@ -1,12 +1,10 @@
 #include "core/entity/namespace.h"
 
-#include <assert.h>
 #include <utlist.h>
 
 #include "core/base/hash.h"
 #include "core/base/memory.h"
 #include "core/counter/counters.h"
-#include "core/entity/key.h"
 #include "core/entity/state.h"
 
 enum {
@@ -228,31 +226,6 @@ const struct entity *namespace_lookup(struct namespace *namespace, struct caller
 {
     const struct entity *entity = namespace_stored(namespace, key);
     return entity && !expiry_has_taken(namespace, caller, entity) ? entity : NULL;
-}
-
-bool namespace_fetch(const struct namespace *namespace, struct caller *caller, struct slice kind,
-                     const struct slice *short_keys, size_t count, const struct entity **entities)
-{
-    assert(count <= FETCH_COUNT_MAX);
-    struct buffer *keys = &caller->visitor->fetched_keys;
-    size_t starts[FETCH_COUNT_MAX + 1];
-    uint64_t hashes[FETCH_COUNT_MAX];
-    buffer_clear(keys);
-    starts[0] = 0;
-    for (size_t i = 0; i < count; i++) {
-        key_expand(keys, kind, short_keys[i]);
-        if (keys->failed) return false;
-        starts[i + 1] = keys->size;
-        hashes[i] = namespace_hash(namespace, slice_skip(buffer_slice(keys), starts[i]));
-        table_prefetch_bucket(&namespace->entities, hashes[i]);
-    }
-    for (size_t i = 0; i < count; i++) table_prefetch_entry(&namespace->entities, hashes[i]);
-    for (size_t i = 0; i < count; i++) {
-        struct slice key = {keys->data + starts[i], starts[i + 1] - starts[i]};
-        void **found = table_find(&namespace->entities, hashes[i], key);
-        entities[i] = found ? *found : NULL;
-    }
-    return true;
 }
 
 uint64_t namespace_each_entity(const struct namespace *namespace, uint64_t cursor,

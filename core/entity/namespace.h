@@ -45,12 +45,6 @@ void namespace_unpin(struct namespace *namespace, enum pin pin);
 const struct entity *namespace_lookup(struct namespace *namespace, struct caller *caller,
                                       struct slice key);
 
-enum { FETCH_COUNT_MAX = 32 };
-/* Finds the entities of up to FETCH_COUNT_MAX rows of an index of `kind`, overlapping their cache
- * misses. False when out of memory. */
-bool namespace_fetch(const struct namespace *namespace, struct caller *caller, struct slice kind,
-                     const struct slice *short_keys, size_t count, const struct entity **entities);
-
 /* Visits some thousand entities in no order, and returns the next cursor. Start and stop at 0. */
 uint64_t namespace_each_entity(const struct namespace *namespace, uint64_t cursor,
                                void (*visit)(void *context, void *entity), void *context);

@@ -122,14 +122,10 @@ static struct token scan_number(const struct lexer *lexer, size_t start)
     return token_between(lexer, end == whole_end ? TOKEN_INTEGER : TOKEN_DOUBLE, start, end);
 }
 
-struct token lexer_peek(const struct lexer *lexer, const struct token *token)
+/* What is neither the end nor a word. */
+static struct token scan_other(const struct lexer *lexer, size_t start)
 {
-    size_t start = skip_while(lexer, token->end, is_space);
-    if (start == lexer->text.size) return token_between(lexer, TOKEN_END, start, start);
-
     char c = byte_at(lexer, start), next = byte_at(lexer, start + 1);
-    if (is_name_byte(c) && !is_digit(c))
-        return token_between(lexer, TOKEN_WORD, start, skip_while(lexer, start, is_name_byte));
     if (starts_number(lexer, start)) return scan_number(lexer, start);
     if (c == '\'' || c == '"') return scan_quoted(lexer, TOKEN_STRING, start);
     if (c == '`') return scan_quoted(lexer, TOKEN_QUOTED_NAME, start);
@@ -143,12 +139,24 @@ struct token lexer_peek(const struct lexer *lexer, const struct token *token)
     return token_between(lexer, TOKEN_SYMBOL, start, start + 1 + pair);
 }
 
-struct token lexer_take(struct lexer *lexer)
+static inline struct token scan(const struct lexer *lexer, size_t from)
 {
-    struct token taken = lexer->token;
-    lexer->token = lexer_peek(lexer, &taken);
+    size_t start = skip_while(lexer, from, is_space);
+    if (start == lexer->text.size) return token_between(lexer, TOKEN_END, start, start);
+    char c = lexer->text.data[start];
+    if (!is_name_byte(c) || is_digit(c)) return scan_other(lexer, start);
+    return token_between(lexer, TOKEN_WORD, start, skip_while(lexer, start + 1, is_name_byte));
+}
+
+struct token lexer_peek(const struct lexer *lexer, const struct token *token)
+{
+    return scan(lexer, token->end);
+}
+
+void lexer_advance(struct lexer *lexer)
+{
+    lexer->token = scan(lexer, lexer->token.end);
     lexer->expected_count = 0;
-    return taken;
 }
 
 void lexer_init(struct lexer *lexer, struct arena *arena, struct slice text)
@@ -158,7 +166,7 @@ void lexer_init(struct lexer *lexer, struct arena *arena, struct slice text)
     lexer->token = (struct token){0};
     size_t valid = utf8_valid_size(text);
     if (valid < text.size) lexer_fail_at(lexer, valid, "expected UTF-8");
-    lexer_take(lexer);
+    lexer_advance(lexer);
 }
 
 /* In characters, from 1. */
@@ -228,7 +236,7 @@ struct slice lexer_property(struct lexer *lexer, struct slice kind)
     struct buffer *name = &lexer->arena->scratch;
     if (!slice_equal(first, kind)) buffer_append(name, first);
     while (token_is(&lexer->token, ".")) {
-        lexer_take(lexer);
+        lexer_advance(lexer);
         if (name->size) buffer_append_byte(name, '.');
         buffer_append(name, lexer_name(lexer, "a property"));
     }

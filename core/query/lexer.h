@@ -38,8 +38,15 @@ struct lexer {
 void lexer_init(struct lexer *lexer, struct arena *arena, struct slice text);
 /* The token that follows `token`. */
 struct token lexer_peek(const struct lexer *lexer, const struct token *token);
+void lexer_advance(struct lexer *lexer);
+
 /* Returns the current token and moves on. */
-struct token lexer_take(struct lexer *lexer);
+static inline struct token lexer_take(struct lexer *lexer)
+{
+    struct token taken = lexer->token;
+    lexer_advance(lexer);
+    return taken;
+}
 
 /* Refuses the statement at the current token. `expected` may be NULL. */
 _Noreturn void lexer_fail(struct lexer *lexer, const char *expected);
@@ -69,7 +76,7 @@ static inline bool lexer_at(struct lexer *lexer, const char *spelling)
 static inline bool lexer_accept(struct lexer *lexer, const char *spelling)
 {
     if (!lexer_at(lexer, spelling)) return false;
-    lexer_take(lexer);
+    lexer_advance(lexer);
     return true;
 }
 
@@ -89,8 +96,8 @@ static inline bool lexer_at_pair(const struct lexer *lexer, const char *first, c
 static inline bool lexer_accept_pair(struct lexer *lexer, const char *first, const char *second)
 {
     if (!lexer_at_pair(lexer, first, second)) return false;
-    lexer_take(lexer);
-    lexer_take(lexer);
+    lexer_advance(lexer);
+    lexer_advance(lexer);
     return true;
 }
 

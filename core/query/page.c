@@ -1,6 +1,7 @@
 /* SELECT: one page of rows. Their entities are fetched in batches, so that the cache misses
  * overlap, and an entity's JSON is copied as it was stored. */
 #include "core/base/decimal.h"
+#include "core/entity/fetch.h"
 #include "core/entity/key.h"
 #include "core/query/abbreviation.h"
 #include "core/query/document.h"
@@ -15,13 +16,12 @@ struct page {
     struct page_end end;
     size_t size; /* Of the rows so far. */
     bool opened, full;
-    struct buffer *positions, *last;
+    struct buffer *positions, *keys, *last;
 };
 
 struct batch {
-    size_t count;
+    struct fetch fetch;
     struct position positions[FETCH_COUNT_MAX];
-    struct slice short_keys[FETCH_COUNT_MAX];
 };
 
 /* Returns the status of the call that ended the batch. */
@@ -30,14 +30,16 @@ static enum status fill_batch(struct page *page, struct scope *scope, struct bat
     enum status status = STATUS_OK;
     struct row row;
     page->positions->size = 0;
-    for (batch->count = 0; batch->count < FETCH_COUNT_MAX; batch->count++) {
-        if ((status = rows_next(page->rows, &row)) != STATUS_OK) break;
+    fetch_begin(&batch->fetch, scope->namespace, page->rows->plan->kind, page->keys);
+    while (batch->fetch.count < FETCH_COUNT_MAX &&
+           (status = rows_next(page->rows, &row)) == STATUS_OK) {
         buffer_append(page->positions, row.position.bytes);
-        batch->positions[batch->count] = row.position;
-        batch->short_keys[batch->count] = row.short_key;
+        batch->positions[batch->fetch.count] = row.position;
+        fetch_add(&batch->fetch, row.short_key);
     }
+    if (!fetch_load(&batch->fetch)) arena_escape(&scope->arena, STATUS_NO_MEMORY);
     const char *copy = arena_read(&scope->arena, page->positions).data;
-    for (size_t i = 0; i < batch->count; copy += batch->positions[i++].bytes.size)
+    for (size_t i = 0; i < batch->fetch.count; copy += batch->positions[i++].bytes.size)
         batch->positions[i].bytes.data = copy;
     return status;
 }
@@ -80,15 +82,10 @@ static void write_row(struct page *page, struct buffer *out, const struct entity
 static void write_batch(struct page *page, struct scope *scope, struct buffer *out,
                         const struct batch *batch)
 {
-    const struct entity *entities[FETCH_COUNT_MAX];
-    if (batch->count && !namespace_fetch(scope->namespace, scope->caller, page->rows->plan->kind,
-                                         batch->short_keys, batch->count, entities))
-        arena_escape(&scope->arena, STATUS_NO_MEMORY);
-
     size_t written = 0;
-    for (; written < batch->count; written++) {
+    for (; written < batch->fetch.count; written++) {
         size_t start = out->size;
-        write_row(page, out, entities[written], batch->positions[written]);
+        write_row(page, out, fetch_entity(&batch->fetch, written), batch->positions[written]);
         size_t size = arena_read(&scope->arena, out).size - start;
         page->full = page->size && page->size + size > PAGE_SIZE_MAX;
         if (page->full) {
@@ -136,6 +133,7 @@ struct task *page_open(struct scope *scope, const struct query *query)
     page->rows->looks_beyond = true;
     rows_expect(page->rows, PAGE_SIZE_MAX / ROW_SIZE_MIN);
     page->positions = arena_buffer(&scope->arena);
+    page->keys = arena_buffer(&scope->arena);
     page->last = arena_buffer(&scope->arena);
     return &page->task;
 }

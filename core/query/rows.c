@@ -1,5 +1,6 @@
 #include "core/query/rows.h"
 
+#include "core/entity/fetch.h"
 #include "core/transaction/transaction.h"
 
 enum {
@@ -122,8 +123,8 @@ static void fetch(struct rows *rows, struct row *row)
     struct scope *scope = rows->scope;
     if (row->entity) return;
     scope_spend(scope, COST_ROW);
-    if (!namespace_fetch(scope->namespace, scope->caller, rows->plan->kind, &row->short_key, 1,
-                         &row->entity))
+    if (!fetch_all(scope->namespace, scope->caller, rows->plan->kind, &row->short_key, 1,
+                   &row->entity))
         arena_escape(&scope->arena, STATUS_NO_MEMORY);
 }
 

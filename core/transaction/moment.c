@@ -2,6 +2,7 @@
 
 #include "core/base/memory.h"
 #include "core/counter/listing.h"
+#include "core/entity/fetch.h"
 #include "core/entity/key.h"
 
 enum { SLICE_KEYS = 2048 };
@@ -118,8 +119,8 @@ static bool refill(struct window *window, struct namespace *namespace, struct ca
     for (; window->count < FETCH_COUNT_MAX && skiplist_row(&window->cursor).size;
          skiplist_next(&window->cursor))
         window->keys[window->count++] = skiplist_row(&window->cursor);
-    return !window->count || namespace_fetch(namespace, caller, (struct slice){0}, window->keys,
-                                             window->count, window->entities);
+    return !window->count || fetch_all(namespace, caller, (struct slice){0}, window->keys,
+                                       window->count, window->entities);
 }
 
 static void pass(struct moment *moment, struct slice key)
