@@ -34,10 +34,9 @@ static inline uint64_t window_cut(uint64_t window, size_t size)
     return window & masks[MIN(size, WINDOW_SIZE)];
 }
 
-/* Moves on by up to a whole window: in two steps, since a shift by all 64 bits is undefined. */
 static inline uint64_t window_skip(uint64_t window, size_t size)
 {
-    return window << 4 * size << 4 * size;
+    return size < WINDOW_SIZE ? window << 8 * size : 0;
 }
 
 static inline struct search search_for(struct slice row)

@@ -11,7 +11,7 @@ void fetch_begin(struct fetch *fetch, const struct namespace *namespace, struct 
     fetch->namespace = namespace;
     fetch->kind = kind;
     fetch->keys = keys;
-    fetch->count = fetch->starts[0] = 0;
+    fetch->count = fetch->hashed = fetch->starts[0] = 0;
     buffer_clear(keys);
 }
 
@@ -21,17 +21,21 @@ static struct slice key_at(const struct fetch *fetch, size_t number)
     return (struct slice){fetch->keys->data + start, fetch->starts[number + 1] - start};
 }
 
-static void load_bucket(struct fetch *fetch, size_t number)
+/* For all keys so far. */
+static void load_buckets(struct fetch *fetch)
 {
-    fetch->hashes[number] = namespace_hash(fetch->namespace, key_at(fetch, number));
-    table_prefetch_bucket(&fetch->namespace->entities, fetch->hashes[number]);
+    for (; fetch->hashed < fetch->count; fetch->hashed++) {
+        uint64_t hash = namespace_hash(fetch->namespace, key_at(fetch, fetch->hashed));
+        table_prefetch_bucket(&fetch->namespace->entities, hash);
+        fetch->hashes[fetch->hashed] = hash;
+    }
 }
 
 /* Hashing lags by one key: reading bytes that were just written in other sizes stalls. */
 void fetch_add(struct fetch *fetch, struct slice short_key)
 {
     assert(fetch->count < FETCH_COUNT_MAX);
-    if (fetch->count && !fetch->keys->failed) load_bucket(fetch, fetch->count - 1);
+    if (!fetch->keys->failed) load_buckets(fetch);
     key_expand(fetch->keys, fetch->kind, short_key);
     fetch->starts[++fetch->count] = fetch->keys->size;
 }
@@ -39,7 +43,7 @@ void fetch_add(struct fetch *fetch, struct slice short_key)
 bool fetch_load(struct fetch *fetch)
 {
     if (fetch->keys->failed) return false;
-    if (fetch->count) load_bucket(fetch, fetch->count - 1);
+    load_buckets(fetch);
     for (size_t i = 0; i < fetch->count; i++)
         table_prefetch_entry(&fetch->namespace->entities, fetch->hashes[i]);
     return true;

@@ -12,7 +12,7 @@ struct fetch {
     const struct namespace *namespace;
     struct slice kind;
     struct buffer *keys;
-    size_t count;
+    size_t count, hashed;
     size_t starts[FETCH_COUNT_MAX + 1];
     uint64_t hashes[FETCH_COUNT_MAX];
 };

@@ -57,7 +57,7 @@ static inline unsigned char peek(const struct scanner *scanner)
     return scanner->at < scanner->end ? (unsigned char)*scanner->at : 0;
 }
 
-static inline bool accept(struct scanner *scanner, char mark)
+static inline bool accept(struct scanner *scanner, unsigned char mark)
 {
     if (peek(scanner) != mark) return false;
     scanner->at++;
@@ -272,7 +272,7 @@ static bool scan_items(struct scanner *scanner, struct json_node *node, unsigned
     }
     size_t start = scanner->tree->open.size;
     bool is_object = node->type == VALUE_OBJECT;
-    char closer = is_object ? '}' : ']';
+    unsigned char closer = is_object ? '}' : ']';
     skip_space(scanner);
     for (bool more = peek(scanner) != closer; more; more = accept(scanner, ',')) {
         struct json_node item = {0};
