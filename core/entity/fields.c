@@ -134,7 +134,8 @@ static struct fields *gather(struct fields_parser *parser)
 
     sort_mentions(parser, mentions, count);
     struct field *field = NULL;
-    for (const struct mention *mention = mentions; mention < mentions + count; mention++) {
+    for (size_t i = 0; i < count; i++) {
+        const struct mention *mention = &mentions[i];
         struct slice name = slice_at(names, mention->name);
         if (!field || !slice_equal(field->name, name)) {
             field = &fields->items[fields->count++];

@@ -61,10 +61,11 @@ static struct schema_change change_for(enum declaration declaration, bool on)
                                       .columns = object,
                                       .column_count = 1};
     if (declaration == REFERENCES)
-        return (struct schema_change){.action = on ? SCHEMA_REQUIRE : SCHEMA_DROP_RULE,
-                                      .kind = SLICE("R"),
-                                      .requirement = {SLICE("refers"), VALUE_KEY},
-                                      .target = SLICE("C")};
+        return (struct schema_change){
+            .action = on ? SCHEMA_REQUIRE : SCHEMA_DROP_RULE,
+            .kind = SLICE("R"),
+            .requirement = {.property = SLICE("refers"), .type = VALUE_KEY},
+            .target = SLICE("C")};
     if (declaration == CASCADE || declaration == INTERLEAVE)
         return (struct schema_change){.action = on ? SCHEMA_INTERLEAVE : SCHEMA_DROP_RULE,
                                       .kind = declaration == CASCADE ? SLICE("C") : SLICE("G"),
