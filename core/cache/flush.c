@@ -25,7 +25,6 @@ static uint64_t empty_all(struct cache *cache)
             partition->positions[stripe] = position;
     }
     cache->flush_at = EXPIRES_NEVER;
-    cache->flush_position = position;
     cache->used = false;
     return position;
 }
@@ -42,10 +41,7 @@ enum status cache_flush(struct cache *cache, struct caller *caller, uint32_t whe
     enum status status = commons_admit(cache->commons, 0);
     if (status != STATUS_OK) return status;
     cache_flush_if_due(cache, caller);
-    if (when <= caller->now && !cache->used) {
-        caller_depend(caller, cache->flush_position);
-        return STATUS_OK;
-    }
+    if (when <= caller->now && !cache->used && !commons_journal(cache->commons)) return STATUS_OK;
 
     lock_all(cache);
     if (when <= caller->now) {

@@ -52,7 +52,6 @@ struct cache {
     _Atomic uint32_t flush_at; /* Changes only with all partitions locked. */
     /* Whether a flush would change anything. Set under any partition's lock, before the change. */
     atomic_bool used;
-    _Atomic uint64_t flush_position;
     atomic_size_t overhead; /* Of the process; taken off the memory limit. */
     atomic_size_t audit_at; /* Data of this size is due for a new look at the overhead. */
 
