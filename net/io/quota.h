@@ -9,10 +9,11 @@
 
 /* One stream's place. All zero is none. */
 struct claim {
-    enum { CLAIM_NONE, CLAIM_WAITING, CLAIM_GRANTED, CLAIM_OVERDUE } state;
-    bool filled; /* The request has arrived whole. Set by the stream. */
+    enum { CLAIM_NONE, CLAIM_WAITING, CLAIM_GRANTED, CLAIM_LAPSED } state;
     size_t size;
-    uint64_t granted_ms;
+    size_t arrived;
+    size_t arrived_when_active;
+    uint64_t active_ms; /* When it was granted, or last made good progress. */
     struct claim *prev, *next;
 };
 
@@ -22,11 +23,12 @@ struct quota {
     struct claim *waiting, *granted;
 };
 
-/* A slow peer's claim stops counting after this long, so that it does not hold up the others. */
-enum { QUOTA_PATIENCE_MS = 100 };
+/* While others wait, a claim lapses after this long without progress, so that a slow or stalled
+ * peer does not hold them up. It joins the queue again with its next bytes. */
+enum { QUOTA_PATIENCE_MS = 2 };
 
-/* Does nothing to a claim that has been made already. */
-void quota_claim(struct quota *quota, struct claim *claim, size_t size);
+/* Says how much has arrived of a request of `size` bytes, and makes a claim if it needs one. */
+void quota_update(struct quota *quota, struct claim *claim, size_t size, size_t arrived);
 /* Accepts a claim in any state. */
 void quota_release(struct quota *quota, struct claim *claim);
 /* Grants the claim that has waited longest and returns it, or NULL if none can be. */

@@ -212,14 +212,6 @@ void stream_did_receive(struct stream *stream, const char *data, ssize_t result)
     notify(stream);
 }
 
-/* Announcing a large request claims nothing: it must have begun to arrive. */
-static void update_claim(struct stream *stream, size_t held)
-{
-    if (held >= SLACK_MAX && stream->expected >= held + DIRECT_SIZE_MIN)
-        quota_claim(&stream->loop->quota, &stream->claim, stream->expected);
-    stream->claim.filled = held >= stream->expected;
-}
-
 static enum intake choose_intake(const struct stream *stream, size_t held)
 {
     if (stream->ended || stream->claim.state == CLAIM_WAITING) return INTAKE_NONE;
@@ -250,7 +242,7 @@ static void keep_input(struct stream *stream, struct slice input, size_t capacit
 static void settle_input(struct stream *stream)
 {
     struct slice input = stream_input(stream);
-    update_claim(stream, input.size);
+    quota_update(&stream->loop->quota, &stream->claim, stream->expected, input.size);
     stream->intake = choose_intake(stream, input.size);
     if (!input.size) {
         if (stream->kept.data) buffer_free(&stream->kept);
@@ -258,8 +250,8 @@ static void settle_input(struct stream *stream)
         return;
     }
     /* A backlog is worked off in place, or each step would move all the rest. */
-    bool waits = stream->claim.state == CLAIM_WAITING;
-    if (stream->intake == INTAKE_NONE && !stream->lent.size && !waits) return;
+    bool holds_old_request = stream->claim.state == CLAIM_WAITING && stream->consumed;
+    if (stream->intake == INTAKE_NONE && !stream->lent.size && !holds_old_request) return;
 
     size_t capacity = input.size;
     if (stream->expected > capacity && stream->intake != INTAKE_NONE) {

@@ -18,7 +18,7 @@ kindling_LDADD = $(server_libs)
 
 if HAVE_CRITERION
 check_PROGRAMS += tests/test-server
-tests_test_server_SOURCES = tests/net/io/stream.c tests/net/server/connection.c \
+tests_test_server_SOURCES = tests/net/io/quota.c tests/net/io/stream.c tests/net/server/connection.c \
 	tests/net/server/machine.c tests/net/server/server.c
 tests_test_server_LDADD = $(server_libs) $(CRITERION_LIBS)
 endif
