@@ -295,7 +295,7 @@ int disk_open(const struct disk_options *options, struct disk **opened)
 {
     int err = options->create ? make_directories(options->path) : 0;
     if (err) return err;
-    struct real_disk *disk = memory_alloc(sizeof *disk);
+    struct real_disk *disk = memory_alloc_zeroed(sizeof *disk);
     if (!disk) return -ENOMEM;
     disk->disk = (struct disk){.open = file_open,
                                .close = file_close,
