@@ -237,7 +237,9 @@ enum status store_replay_end(struct caller *caller, struct store_replay_end how,
     if (status != STATUS_OK) return status;
     /* Rebuilt indexes may take a little more than they did, and a full server must restart. */
     size_t limit = store->commons.memory_limit;
-    if (store->commons.memory_pinned > limit + limit / 16) return STATUS_NO_MEMORY;
+    size_t needed = store->commons.memory_pinned;
+    if (!how.drop_items) needed += cache_unevictable_size(store->cache);
+    if (needed > limit + limit / 16) return STATUS_NO_MEMORY;
     *diverged =
         cache_replay_end(store->cache, caller, how.drop_items, how.skip_ahead) || how.skip_ahead;
     return STATUS_OK;

@@ -91,7 +91,7 @@ static void make_room(struct cache *cache, size_t added)
     struct commons *commons = cache->commons;
     size_t slack = commons->memory_limit / 16;
     struct reclaim_goal goal = {
-        .limit = commons->memory_limit + slack, .evicts = true, .thorough = true};
+        .limit = commons->memory_limit + slack, .evicts = commons->evicts, .thorough = true};
     cache->replay.bytes_since_sweep += added;
     if (commons->memory_pinned + commons->memory_items <= goal.limit) return;
 
@@ -99,8 +99,15 @@ static void make_room(struct cache *cache, size_t added)
     if (cache->replay.bytes_since_sweep > slack / 2) {
         sweep_all(cache, then);
         cache->replay.bytes_since_sweep = 0;
+    } else if (!goal.evicts) {
+        return; /* Or each record could search all partitions in vain. */
     }
     while (reclaim_toward(cache, then, goal)) continue;
+}
+
+size_t cache_unevictable_size(const struct cache *cache)
+{
+    return cache->live_grains * LIVE_GRAIN;
 }
 
 enum status cache_replay(struct cache *cache, struct caller *caller, struct slice bytes)

@@ -2,11 +2,12 @@
 
 import json
 import random
+import subprocess
 import threading
 import time
 
 import pytest
-from harness import SEED, wait_until
+from harness import SEED, TIMEOUT, wait_until
 
 
 class Writer(threading.Thread):
@@ -175,6 +176,23 @@ def test_less_memory_evicts_items_for_good(server, client, restart):
         assert again.get("@@/K:1") == b"{}"
     with server.crash_and_restart().connect() as again:
         assert present(again, b"k", 3000) <= kept
+
+
+def test_without_evictions_recovery_keeps_every_item_or_refuses(start_server, restart):
+    """The allocator rounds this size up by a fifth."""
+    server = start_server("-m", 16, "-M")
+    with server.connect() as client:
+        count = 0
+        while client.store(f"k{count}", b"v" * 66_000) == "STORED":
+            count += 1
+    with restart(server) as again:
+        assert int(again.stats()["curr_items"]) == count > 200
+    server.stop()
+    smaller = server.command("-m", 8)
+    refused = subprocess.run(smaller, capture_output=True, timeout=TIMEOUT, check=False)
+    assert refused.returncode and b"raise -m" in refused.stderr
+    with server.start().connect() as again:
+        assert int(again.stats()["curr_items"]) == count
 
 
 def test_versions_and_ids_are_never_reissued(server, client, restart):
