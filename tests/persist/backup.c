@@ -1,11 +1,11 @@
-#include <criterion/criterion.h>
 #include <unistd.h>
 
 #include "persist/backup.h"
 #include "persist/offline.h"
 #include "tests/persist/simulation.h"
+#include "tests/support/suite.h"
 
-TestSuite(backup, .timeout = 120);
+SUITE(backup);
 
 static struct buffer back_up_under_writes(struct simulation *simulation, struct tap *tap)
 {

@@ -1,11 +1,11 @@
-#include <criterion/criterion.h>
 #include <inttypes.h>
 
 #include "tests/persist/simulation.h"
+#include "tests/support/suite.h"
 
 enum { SEEDS = 3000, SEEDS_TO_NOTICE = 30000 };
 
-TestSuite(crashes, .timeout = 600);
+SUITE(crashes);
 
 Test(crashes, keep_all_that_clients_were_told)
 {

@@ -1,10 +1,10 @@
 /* Damage to what was acknowledged: a refusal or the right data, never wrong data. */
-#include <criterion/criterion.h>
 
 #include "persist/offline.h"
 #include "tests/persist/simulation.h"
+#include "tests/support/suite.h"
 
-TestSuite(damage, .timeout = 300);
+SUITE(damage);
 
 /* A directory whose last server went idle, and was then stopped or killed. */
 static struct simulation *used_directory(uint64_t seed)

@@ -1,9 +1,9 @@
 /* Whatever their lanes and threads, the records of a batch are the next ones in history. */
-#include <criterion/criterion.h>
 #include <pthread.h>
 
 #include "persist/intake.h"
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
 enum { WRITERS = 3, RECORDS_EACH = 30000, LANE_SIZE = 256, START = 1000 };
 
@@ -11,6 +11,8 @@ struct stamp {
     uint64_t number;
     uint64_t lanes;
 };
+
+SUITE(intake);
 
 static struct intake intake;
 static pthread_mutex_t history_lock = PTHREAD_MUTEX_INITIALIZER;

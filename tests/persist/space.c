@@ -1,10 +1,10 @@
 /* A disk that is full or slow, and how much of it is used. */
-#include <criterion/criterion.h>
 #include <stdio.h>
 #include <sys/param.h>
 
 #include "core/cache/cache.h"
 #include "tests/persist/simulation.h"
+#include "tests/support/suite.h"
 
 enum { VALUE_SIZE = 1000 };
 
@@ -22,7 +22,7 @@ static void stop(void)
     simulation_free(simulation);
 }
 
-TestSuite(space, .init = start, .fini = stop, .timeout = 120);
+SUITE(space, .init = start, .fini = stop);
 
 static void ignore(struct receiver *receiver, const struct view *view)
 {

@@ -1,12 +1,12 @@
 #include "core/base/decimal.h"
 
-#include <criterion/criterion.h>
 #include <inttypes.h>
 #include <stdio.h>
 
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
-TestSuite(decimal, .timeout = 60);
+SUITE(decimal);
 
 static void check(uint64_t number)
 {

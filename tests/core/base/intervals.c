@@ -1,12 +1,11 @@
 #include "core/base/intervals.h"
 
-#include <criterion/criterion.h>
-
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
 enum { MEMBERS = 60, STEPS = 50000, POINTS = 200, WIDTH_MAX = 12 };
 
-TestSuite(intervals, .timeout = 60);
+SUITE(intervals);
 
 static struct member {
     struct interval interval;

@@ -1,12 +1,12 @@
 #include "core/base/skiplist.h"
 
-#include <criterion/criterion.h>
 #include <endian.h>
 #include <errno.h>
 
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
-TestSuite(skiplist, .timeout = 120);
+SUITE(skiplist);
 
 enum { ROW_SIZE_MAX = 1 << 20 };
 

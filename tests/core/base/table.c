@@ -1,9 +1,8 @@
 #include "core/base/table.h"
 
-#include <criterion/criterion.h>
-
 #include "core/base/hash.h"
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
 enum { ENTRIES = 40000, STEPS = 400000, SEED = 7 };
 
@@ -37,7 +36,7 @@ static void count_visit(void *context, void *entry)
     ((struct entry *)entry)->visits++;
 }
 
-TestSuite(table, .timeout = 60);
+SUITE(table);
 
 Test(table, agrees_with_model_while_filling_and_draining)
 {

@@ -1,12 +1,12 @@
 #include "core/cache/cache.h"
 
-#include <criterion/criterion.h>
 #include <pthread.h>
 #include <stdio.h>
 
 #include "core/base/varint.h"
 #include "core/store.h"
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
 enum { START = 1800000000, MIB = 1 << 20 };
 
@@ -169,7 +169,7 @@ static void change_at_random(struct caller *caller, struct rng *rng)
     if (present && operation.verb == VERB_STORE) item->cas = seen.view.cas;
 }
 
-TestSuite(cache, .timeout = 120);
+SUITE(cache);
 
 Test(cache, agrees_with_model_and_so_does_a_snapshot_taken_under_writes)
 {

@@ -1,6 +1,5 @@
 #include "core/counter/counters.h"
 
-#include <criterion/criterion.h>
 #include <pthread.h>
 #include <stdio.h>
 
@@ -9,6 +8,7 @@
 #include "core/counter/commit.h"
 #include "core/counter/listing.h"
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
 enum { NAMES = 3000, START = 1000, HEAD_SIZE = 2 };
 
@@ -63,7 +63,7 @@ static void tear_down(void)
     if (commons.memory_pinned) abort(); /* Assertions do not count here. */
 }
 
-TestSuite(counters, .init = set_up, .fini = tear_down, .timeout = 120);
+SUITE(counters, .init = set_up, .fini = tear_down);
 
 struct answer {
     struct receiver receiver;

@@ -1,4 +1,3 @@
-#include <criterion/criterion.h>
 #include <float.h>
 #include <math.h>
 
@@ -6,8 +5,9 @@
 #include "core/entity/json.h"
 #include "core/entity/key.h"
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
-TestSuite(encoding, .timeout = 120);
+SUITE(encoding);
 
 static int sign(int order)
 {

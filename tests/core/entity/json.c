@@ -1,9 +1,9 @@
-#include <criterion/criterion.h>
 
 #include "tests/support/json_model.h"
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
-TestSuite(json, .timeout = 120);
+SUITE(json);
 
 static const char *const samples[] = {
     "{\"name\":\"Ann\", \"age\" : 19,\n\t\"tags\":[\"a\",true,false,null,{},[]],\"\":{\"b\":-0}}\r",

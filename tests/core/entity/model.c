@@ -1,13 +1,13 @@
 /* Random commits, expiry, schema changes and failed allocations, against a model of a few entities
  * that checks every rule from scratch. Indexes are compared with those that a replay builds. */
-#include <criterion/criterion.h>
 #include <stdio.h>
 
 #include "core/entity/key.h"
 #include "tests/core/entity/fixture.h"
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
-TestSuite(model, .timeout = 120);
+SUITE(model);
 
 enum { NONE = -1, WRITES_MAX = 3, FILLERS = 300, STEPS = 20000 };
 

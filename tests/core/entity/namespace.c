@@ -1,8 +1,8 @@
-#include <criterion/criterion.h>
 #include <pthread.h>
 #include <stdio.h>
 
 #include "tests/core/entity/fixture.h"
+#include "tests/support/suite.h"
 
 static struct fixture fixture;
 
@@ -16,7 +16,7 @@ static void tear_down(void)
     fixture_close(&fixture);
 }
 
-TestSuite(namespace, .init = set_up, .fini = tear_down, .timeout = 120);
+SUITE(namespace, .init = set_up, .fini = tear_down);
 
 static void fill(const char *namespace, unsigned count, uint32_t expires)
 {

@@ -1,5 +1,4 @@
 /* What a client cannot arrange: the clock, the slices of a long statement, and forged cursors. */
-#include <criterion/criterion.h>
 #include <jansson.h>
 #include <stdio.h>
 
@@ -7,6 +6,7 @@
 #include "core/query/statement.h"
 #include "core/store.h"
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
 enum { START = 1000, TEXT_SIZE = 1024 };
 
@@ -29,7 +29,7 @@ static void tear_down(void)
     store_free(store);
 }
 
-TestSuite(statement, .init = set_up, .fini = tear_down, .timeout = 120);
+SUITE(statement, .init = set_up, .fini = tear_down);
 
 static void ignore(struct receiver *receiver, const struct view *view)
 {

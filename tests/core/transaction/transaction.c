@@ -1,6 +1,5 @@
 #include "core/transaction/transaction.h"
 
-#include <criterion/criterion.h>
 #include <stdio.h>
 
 #include "core/entity/catalog.h"
@@ -8,6 +7,7 @@
 #include "core/store.h"
 #include "core/transaction/export.h"
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
 static struct store *store;
 static struct caller *caller;
@@ -71,7 +71,7 @@ static void tear_down(void)
     store_free(store);
 }
 
-TestSuite(transaction, .init = set_up, .fini = tear_down, .timeout = 120);
+SUITE(transaction, .init = set_up, .fini = tear_down);
 
 static void ignore(struct receiver *receiver, const struct view *view)
 {

@@ -1,10 +1,10 @@
-#include <criterion/criterion.h>
 
 #include "net/cli/cell.h"
 #include "net/cli/rawjson.h"
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
-TestSuite(cell, .timeout = 60);
+SUITE(cell);
 
 #define TIME(text) "{\"$time\":\"" text "\"}"
 

@@ -1,11 +1,11 @@
-#include <criterion/criterion.h>
 #include <pthread.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "net/cli/client.h"
+#include "tests/support/suite.h"
 
-TestSuite(client, .timeout = 60);
+SUITE(client);
 
 static struct client *connect_pair(int *peer)
 {

@@ -1,10 +1,10 @@
-#include <criterion/criterion.h>
 
 #include "net/cli/rawjson.h"
 #include "net/cli/text.h"
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
-TestSuite(rawjson, .timeout = 60);
+SUITE(rawjson);
 
 static const char sample[] =
     "{\"a\" : [1, -2.5e+3, true, false, null, {}, []], \"b\\n\":{\"c\":\"x \\\"\\u00e9\\\\\"}}";

@@ -1,6 +1,6 @@
 #include "net/io/quota.h"
 
-#include <criterion/criterion.h>
+#include "tests/support/suite.h"
 
 enum { SIZE = 1 << 20, BEGUN = 5000 };
 
@@ -14,7 +14,7 @@ static void make_both_claims(void)
     cr_assert(first.state == CLAIM_GRANTED && second.state == CLAIM_WAITING);
 }
 
-TestSuite(quota, .init = make_both_claims, .timeout = 120);
+SUITE(quota, .init = make_both_claims);
 
 Test(quota, a_trickling_sender_goes_to_the_back_of_the_queue)
 {

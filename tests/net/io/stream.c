@@ -1,5 +1,4 @@
 /* Each test runs on epoll, and on io_uring where the kernel allows it. */
-#include <criterion/criterion.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <sys/eventfd.h>
@@ -8,8 +7,9 @@
 
 #include "net/io/loop.h"
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
-TestSuite(stream, .timeout = 120);
+SUITE(stream);
 
 enum { KIB = 1024, MIB = 1024 * KIB, FOREVER_MS = 3600 * 1000 };
 

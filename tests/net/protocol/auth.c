@@ -1,8 +1,9 @@
-#include <criterion/criterion.h>
 
 #include "tests/net/protocol/rig.h"
 
-TestSuite(auth, .timeout = 60);
+#include "tests/support/suite.h"
+
+SUITE(auth);
 
 Test(auth, a_password_file_names_its_first_bad_line)
 {

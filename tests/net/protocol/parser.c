@@ -1,10 +1,10 @@
 /* However the input is cut, the replies are the same and what waits is bounded. */
-#include <criterion/criterion.h>
 
 #include "tests/net/protocol/rig.h"
 #include "tests/support/rng.h"
+#include "tests/support/suite.h"
 
-TestSuite(parser, .timeout = 120);
+SUITE(parser);
 
 static const struct {
     const char *request, *reply;

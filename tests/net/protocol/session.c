@@ -1,8 +1,8 @@
 /* What depends on the clock, the journal or a client's pace. */
-#include <criterion/criterion.h>
 
 #include "core/transaction/transaction.h"
 #include "tests/net/protocol/rig.h"
+#include "tests/support/suite.h"
 
 static struct rig rig;
 
@@ -16,7 +16,7 @@ static void close_rig(void)
     rig_close(&rig);
 }
 
-TestSuite(session, .init = open_rig, .fini = close_rig, .timeout = 120);
+SUITE(session, .init = open_rig, .fini = close_rig);
 
 #define EXPECT(requests, replies) cr_assert_str_eq(rig_say(&rig, requests), replies)
 #define EXPECT_PART(requests, part) \

@@ -1,14 +1,15 @@
 /* Replies and the log. The test plays the worker, and decides when records settle. */
 #include "net/server/connection.h"
 
-#include <criterion/criterion.h>
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
+#include "tests/support/suite.h"
+
 static void set_up(void);
 static void tear_down(void);
-TestSuite(connection, .init = set_up, .fini = tear_down, .timeout = 60);
+SUITE(connection, .init = set_up, .fini = tear_down);
 
 static struct store *store;
 static struct service *service;

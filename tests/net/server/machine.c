@@ -1,10 +1,11 @@
 #include "net/server/machine.h"
 
-#include <criterion/criterion.h>
 #include <ftw.h>
 #include <limits.h>
 #include <stdio.h>
 #include <sys/stat.h>
+
+#include "tests/support/suite.h"
 
 enum { MIB = 1 << 20 };
 
@@ -38,7 +39,7 @@ static void put(const char *name, const char *text)
     cr_assert(file && fputs(text, file) >= 0 && !fclose(file));
 }
 
-TestSuite(machine, .init = make_root, .fini = remove_root, .timeout = 120);
+SUITE(machine, .init = make_root, .fini = remove_root);
 
 Test(machine, the_tightest_of_nested_groups_counts)
 {

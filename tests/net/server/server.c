@@ -1,8 +1,9 @@
 /* A server inside the test, with no listeners. */
 #include "net/server/server.h"
 
-#include <criterion/criterion.h>
 #include <unistd.h>
+
+#include "tests/support/suite.h"
 
 static struct options options = {
     .threads = 3, .memory_mib = 64, .value_size_max = 1024, .durability = DURABILITY_OFF};
@@ -20,7 +21,7 @@ static void tear_down(void)
     server_close(&running);
 }
 
-TestSuite(server, .init = set_up, .fini = tear_down, .timeout = 60);
+SUITE(server, .init = set_up, .fini = tear_down);
 
 static const char *answer_to_get(bool trusted)
 {
