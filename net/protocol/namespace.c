@@ -3,7 +3,6 @@
 
 #include <utlist.h>
 
-#include "core/counter/counters.h"
 #include "core/query/statement.h"
 #include "core/transaction/export.h"
 #include "core/transaction/transaction.h"
@@ -45,7 +44,6 @@ enum progress namespace_export(struct session *session, const struct request *re
     struct caller *caller = session->desk->caller;
     struct slice namespace = request->operation.address.namespace;
     enum status status = lost_write_take(session, namespace);
-    counter_shard_publish(caller);
     if (status == STATUS_OK && !session->job)
         status = export_start(caller, namespace, &session->job);
     return work_stream(session, request, status);
@@ -93,7 +91,6 @@ enum progress namespace_commit(struct session *session, const struct request *re
     if (request->words.size) return answer_error(session, request, FAULT_FORMAT);
     if (!session->transaction) return answer_no_transaction(session, request);
     enum status status = lost_write_take(session, transaction_namespace(session->transaction));
-    counter_shard_publish(desk->caller);
     if (status == STATUS_OK) status = transaction_commit(session->transaction, desk->caller);
     if (status_is_unfinished(status)) return answer_trouble(session, request, status);
 

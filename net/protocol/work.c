@@ -72,7 +72,6 @@ enum status work_on_statement(struct session *session, struct slice namespace, s
         if (session->transaction &&
             slice_equal(namespace, transaction_namespace(session->transaction)))
             statement.transaction = session->transaction;
-        counter_shard_publish(desk->caller);
         status = statement_start(desk->caller, &statement, &session->job);
     }
     if (status == STATUS_OK) status = work_step(session);
