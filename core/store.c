@@ -236,10 +236,10 @@ enum status store_replay_end(struct caller *caller, struct store_replay_end how,
     enum status status = catalog_replay_end(store->catalog, caller, how.skip_ahead);
     if (status != STATUS_OK) return status;
     /* Rebuilt indexes may take a little more than they did, and a full server must restart. */
-    size_t limit = store->commons.memory_limit;
-    size_t needed = store->commons.memory_pinned;
-    if (!how.drop_items) needed += cache_unevictable_size(store->cache);
-    if (needed > limit + limit / 16) return STATUS_NO_MEMORY;
+    size_t limit = store->commons.memory_limit + store->commons.memory_limit / 16;
+    size_t pinned = store->commons.memory_pinned;
+    if (pinned > limit || !(how.drop_items || cache_replay_fits(store->cache, limit - pinned)))
+        return STATUS_NO_MEMORY;
     *diverged =
         cache_replay_end(store->cache, caller, how.drop_items, how.skip_ahead) || how.skip_ahead;
     return STATUS_OK;

@@ -68,7 +68,7 @@ bool cache_scan(struct cache *cache, struct cache_cursor *cursor, struct journal
 /* The key of an item's record, or an empty slice. */
 struct slice cache_record_key(struct slice record);
 enum status cache_replay(struct cache *cache, struct caller *caller, struct slice bytes);
-/* About the bytes of all items if nothing is evicted, else 0. */
-size_t cache_unevictable_size(const struct cache *cache);
+/* Whether the items that may not be evicted fit in `room` bytes, once the expired ones are gone. */
+bool cache_replay_fits(struct cache *cache, size_t room);
 /* True if the cache now differs from its records. */
 bool cache_replay_end(struct cache *cache, struct caller *caller, bool drop_items, bool skip_ahead);

@@ -105,9 +105,12 @@ static void make_room(struct cache *cache, size_t added)
     while (reclaim_toward(cache, then, goal)) continue;
 }
 
-size_t cache_unevictable_size(const struct cache *cache)
+bool cache_replay_fits(struct cache *cache, size_t room)
 {
-    return cache->live_grains * LIVE_GRAIN;
+    struct commons *commons = cache->commons;
+    if (cache->live_grains * LIVE_GRAIN > room)
+        sweep_all(cache, (struct reclaimer){commons, commons->clock_recorded});
+    return cache->live_grains * LIVE_GRAIN <= room;
 }
 
 enum status cache_replay(struct cache *cache, struct caller *caller, struct slice bytes)

@@ -195,6 +195,21 @@ def test_without_evictions_recovery_keeps_every_item_or_refuses(start_server, re
         assert int(again.stats()["curr_items"]) == count
 
 
+def test_without_evictions_expired_items_do_not_count_at_recovery(start_server, restart):
+    """Their room has gone to index rows, which recovery builds last."""
+    server = start_server("-m", 16, "-M")
+    entity = {f"p{n}": n for n in range(20)}
+    with server.connect() as client:
+        for n in range(110):
+            assert client.store(f"k{n}", b"v" * 100_000, exptime=1) == "STORED"
+        wait_until(lambda: client.stats()["curr_items"] == "0", "the items to expire")
+        count = 0
+        while client.store(f"@@/K:{count:x>200}", entity) == "STORED":
+            count += 1
+    with restart(server) as again:
+        assert again.gql("SELECT COUNT(*) AS n FROM K")["rows"][0]["value"] == {"n": count}
+
+
 def test_versions_and_ids_are_never_reissued(server, client, restart):
     def issue(connection):
         numbers = []
