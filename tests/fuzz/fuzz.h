@@ -52,7 +52,7 @@ static inline bool contains(struct slice text, struct slice part)
 static inline char *copy_exactly(struct slice bytes)
 {
     char *copy = malloc(bytes.size ? bytes.size : 1);
-    CHECK(copy);
+    CHECK(copy && (bytes.data || !bytes.size));
     slice_copy(copy, bytes);
     return copy;
 }
