@@ -8,10 +8,13 @@
 
 #include "bench/micro/micro.h"
 #include "bench/support.h"
+#include "core/base/decimal.h"
 #include "persist/persist.h"
 
 /* A turn is what a worker finds waiting on 32 connections that are each 32 deep. */
 enum { THREADS = 2, VALUE_SIZE = 100, BATCHES_PER_TURN = 32, HASH_SEED = 1 };
+/* Few enough to stay in the CPU's cache, so that the cost of sharing shows. */
+enum { ENTITIES = 1000, ENTITY_KEY_SIZE_MAX = sizeof "@@/K:" + DECIMAL_SIZE_MAX };
 
 struct worker {
     _Alignas(2 * CACHE_LINE_SIZE) struct receiver receiver;
@@ -109,6 +112,36 @@ static void fill(struct rig *rig)
     end_turn(rig->workers);
 }
 
+static struct operation on_entity(enum verb verb, char *key, uint64_t number)
+{
+    struct operation operation = {.verb = verb, .value = SLICE("{\"n\":1}")};
+    char *end = decimal_write(slice_copy(key, SLICE("@@/K:")), number + 1);
+    address_parse(&operation.address, (struct slice){key, (size_t)(end - key)}, HASH_SEED);
+    return operation;
+}
+
+static void look_up_batch(void *context)
+{
+    struct worker *worker = context;
+    for (size_t i = 0; i < MICRO_BATCH; i++) {
+        char key[ENTITY_KEY_SIZE_MAX];
+        struct operation operation =
+            on_entity(VERB_GET, key, random_below(&worker->random, ENTITIES));
+        run(worker, &operation);
+    }
+    end_batch(worker);
+}
+
+static void fill_with_entities(struct rig *rig)
+{
+    for (uint64_t i = 0; i < ENTITIES; i++) {
+        char key[ENTITY_KEY_SIZE_MAX];
+        struct operation operation = on_entity(VERB_STORE, key, i);
+        run(rig->workers, &operation);
+    }
+    end_turn(rig->workers);
+}
+
 static void ignore_wake(void *context, unsigned watcher)
 {
     (void)context, (void)watcher;
@@ -190,6 +223,9 @@ void micro_scaling(struct micro *micro)
     time_workers(micro, &rig, "read_2_threads", read_batch, 2);
     time_workers(micro, &rig, "write_1_thread", write_batch, 1);
     time_workers(micro, &rig, "write_2_threads", write_batch, 2);
+    fill_with_entities(&rig);
+    time_workers(micro, &rig, "lookup_1_thread", look_up_batch, 1);
+    time_workers(micro, &rig, "lookup_2_threads", look_up_batch, 2);
     rig_close(&rig);
 
     rig_open(&rig, micro->options, true);

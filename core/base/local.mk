@@ -1,4 +1,5 @@
 libcore_a_SOURCES += \
+	core/base/biased_lock.c core/base/biased_lock.h \
 	core/base/buffer.c core/base/buffer.h \
 	core/base/clock.h \
 	core/base/decimal.h \
@@ -19,7 +20,8 @@ libcore_a_SOURCES += \
 
 if HAVE_CRITERION
 check_PROGRAMS += tests/test-base
-tests_test_base_SOURCES = tests/core/base/decimal.c tests/core/base/intervals.c tests/core/base/table.c
+tests_test_base_SOURCES = tests/core/base/biased_lock.c \
+	tests/core/base/decimal.c tests/core/base/intervals.c tests/core/base/table.c
 tests_test_base_LDADD = $(core_libs) $(CRITERION_LIBS)
 
 check_PROGRAMS += tests/test-skiplist

@@ -71,6 +71,7 @@ bool catalog_join(struct catalog *catalog, struct caller *caller)
         return false;
     }
     visitor->catalog = catalog;
+    visitor->seat = reader_seat_take(&catalog->seats);
     pthread_rwlock_wrlock(&catalog->lock);
     DL_APPEND(catalog->visitors, visitor);
     pthread_rwlock_unlock(&catalog->lock);
@@ -85,6 +86,7 @@ void catalog_leave(struct caller *caller)
     pthread_rwlock_wrlock(&catalog->lock);
     DL_DELETE(catalog->visitors, visitor);
     pthread_rwlock_unlock(&catalog->lock);
+    reader_seat_leave(visitor->seat);
     buffer_free(&visitor->key);
     buffer_free(&visitor->fetched_keys);
     fields_parser_free(&visitor->parser);

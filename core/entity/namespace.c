@@ -29,7 +29,7 @@ struct namespace *namespace_new(struct catalog *catalog, uint64_t id, struct sli
     namespace->catalog = catalog;
     namespace->commons = catalog->commons;
     namespace->version = catalog->version_floor;
-    namespace->lock = (pthread_rwlock_t)PTHREAD_RWLOCK_WRITER_NONRECURSIVE_INITIALIZER_NP;
+    biased_lock_init(&namespace->lock);
     namespace->watchers_lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     table_init(&namespace->entities, key_of, catalog->commons->hash_seed);
 
@@ -78,7 +78,7 @@ bool namespace_free_some(struct namespace *namespace)
     if (free_some_contents(namespace)) return false;
     build_release(namespace->build);
     commons_pin(namespace->commons, -(ptrdiff_t) namespace->pinned_bytes);
-    pthread_rwlock_destroy(&namespace->lock);
+    biased_lock_destroy(&namespace->lock);
     pthread_mutex_destroy(&namespace->watchers_lock);
     memory_free(namespace);
     return true;
@@ -111,13 +111,13 @@ static enum status enter(struct namespace *namespace, struct caller *caller)
 {
     caller_depend(caller, namespace->position);
     if (!namespace->dropped) return STATUS_OK;
-    namespace_unlock(namespace);
+    namespace_unlock(namespace, caller);
     return catalog_refuse_missing(caller, namespace->name);
 }
 
 enum status namespace_lock_for_lookup(struct namespace *namespace, struct caller *caller)
 {
-    pthread_rwlock_rdlock(&namespace->lock);
+    biased_lock_read(&namespace->lock, caller->visitor->seat);
     return enter(namespace, caller);
 }
 
@@ -128,7 +128,7 @@ enum status namespace_lock(struct namespace *namespace, struct caller *caller)
         if (status != STATUS_OK) return status;
         bool unfinished = namespace->unfinished;
         if (!unfinished && !expiry_is_due(namespace, caller)) return STATUS_OK;
-        namespace_unlock(namespace);
+        namespace_unlock(namespace, caller);
         if (unfinished) return STATUS_BUSY;
 
         status = namespace_lock_to_write(namespace, caller, false);
@@ -139,21 +139,21 @@ enum status namespace_lock(struct namespace *namespace, struct caller *caller)
     }
 }
 
-void namespace_unlock(struct namespace *namespace)
+void namespace_unlock(struct namespace *namespace, struct caller *caller)
 {
-    pthread_rwlock_unlock(&namespace->lock);
+    biased_lock_unlock(&namespace->lock, caller->visitor->seat);
 }
 
 enum status namespace_lock_to_write(struct namespace *namespace, struct caller *caller,
                                     bool holds_pin)
 {
-    pthread_rwlock_wrlock(&namespace->lock);
+    biased_lock_write(&namespace->lock, &namespace->catalog->seats);
     bool pinned = atomic_load(&namespace->pins) > holds_pin;
     atomic_store_explicit(&namespace->writer_waits_until,
                           pinned ? (uint64_t)caller->now + WRITER_PATIENCE_SECONDS : 0,
                           memory_order_relaxed);
     if (!pinned) return enter(namespace, caller);
-    namespace_unlock(namespace);
+    namespace_unlock(namespace, caller);
     return STATUS_BUSY;
 }
 
@@ -161,7 +161,7 @@ void namespace_unlock_written(struct namespace *namespace, struct caller *caller
 {
     caller_depend(caller, namespace->position);
     namespace_publish(namespace);
-    namespace_unlock(namespace);
+    namespace_unlock(namespace, caller);
 }
 
 bool namespace_pin(struct namespace *namespace, struct caller *caller, enum pin pin)

@@ -25,7 +25,7 @@ enum status entity_parse(struct caller *caller, struct slice json, struct fields
 enum status namespace_lock(struct namespace *namespace, struct caller *caller);
 /* The same for namespace_lookup alone. Fails only with ERROR_NO_NAMESPACE. */
 enum status namespace_lock_for_lookup(struct namespace *namespace, struct caller *caller);
-void namespace_unlock(struct namespace *namespace);
+void namespace_unlock(struct namespace *namespace, struct caller *caller);
 
 enum pin {
     PIN_TO_READ,

@@ -121,13 +121,13 @@ static void emit_held(struct catalog_scan *scan, const struct namespace *namespa
 static void read_namespace(struct catalog_scan *scan, struct namespace *namespace,
                            struct caller *caller)
 {
-    pthread_rwlock_rdlock(&namespace->lock);
+    biased_lock_read(&namespace->lock, caller->visitor->seat);
     caller_depend(caller, namespace->position);
     if (scan->stage == STAGE_SCHEMA) emit_schema(scan, namespace);
     scan->table_cursor =
         namespace_each_entity(namespace, scan->table_cursor, hold_entity, &scan->held);
     scan->stage = scan->table_cursor ? STAGE_ENTITIES : STAGE_COUNTERS;
-    namespace_unlock(namespace);
+    namespace_unlock(namespace, caller);
 }
 
 /* True if the step may go on. */

@@ -5,7 +5,7 @@
 
 #include <pthread.h>
 
-#include "core/base/memory.h"
+#include "core/base/biased_lock.h"
 #include "core/base/table.h"
 #include "core/entity/schema.h"
 
@@ -42,7 +42,7 @@ struct namespace
     uint64_t dropped_in; /* The catalog's generation. */
     struct namespace *next_dropped;
 
-    _Alignas(CACHE_LINE_SIZE) pthread_rwlock_t lock;
+    _Alignas(CACHE_LINE_SIZE) struct biased_lock lock;
     bool dropped;
     uint64_t position; /* Of its last record. */
     uint64_t version;  /* The last one given out. */
@@ -93,11 +93,14 @@ struct catalog {
     struct namespace *next_to_maintain;
     bool round_left_work;
     struct namespace *being_freed;
+
+    struct reader_seats seats; /* For the locks of all namespaces. */
 };
 
 /* One caller's own state. */
 struct catalog_visitor {
     struct catalog *catalog;
+    struct reader_seat *seat;
     /* The generation in which this turn first looked for a namespace, or 0. What was dropped later
      * may still be in its hands. */
     _Atomic uint64_t entered;

@@ -31,7 +31,7 @@ static enum status run_get(struct namespace *namespace, struct caller *caller, s
     if (status != STATUS_OK) return status;
     const struct entity *entity = namespace_lookup(namespace, caller, key);
     if (entity) show(receiver, entity, entity->expires);
-    namespace_unlock(namespace);
+    namespace_unlock(namespace, caller);
     return entity ? STATUS_OK : STATUS_NOT_FOUND;
 }
 
@@ -114,13 +114,14 @@ enum status entities_run(struct namespace *namespace, struct caller *caller,
     return run_write(namespace, caller, buffer_slice(key), operation, receiver);
 }
 
-static void prefetch_hashes(struct namespace *namespace, const uint64_t *hashes, size_t count)
+static void prefetch_hashes(struct namespace *namespace, struct caller *caller,
+                            const uint64_t *hashes, size_t count)
 {
     /* A hint is not worth waiting for a writer. */
-    if (!namespace || pthread_rwlock_tryrdlock(&namespace->lock)) return;
+    if (!namespace || !biased_lock_try_read(&namespace->lock, caller->visitor->seat)) return;
     for (size_t i = 0; i < count; i++) table_prefetch_bucket(&namespace->entities, hashes[i]);
     for (size_t i = 0; i < count; i++) table_prefetch_entry(&namespace->entities, hashes[i]);
-    namespace_unlock(namespace);
+    namespace_unlock(namespace, caller);
 }
 
 void entities_prefetch(struct caller *caller, const struct address *const *addresses, size_t count)
@@ -134,7 +135,7 @@ void entities_prefetch(struct caller *caller, const struct address *const *addre
         if (address->keyspace != KEYSPACE_ENTITY) continue;
         if (!current || listed == PREFETCH_COUNT_MAX ||
             !slice_equal(current->name, address->namespace)) {
-            prefetch_hashes(current, hashes, listed);
+            prefetch_hashes(current, caller, hashes, listed);
             listed = 0;
             if (catalog_find(caller, address->namespace, &current) != STATUS_OK) continue;
         }
@@ -142,5 +143,5 @@ void entities_prefetch(struct caller *caller, const struct address *const *addre
         if (key_parse(key, address->name, &caller->error) == STATUS_OK)
             hashes[listed++] = namespace_hash(current, buffer_slice(key));
     }
-    prefetch_hashes(current, hashes, listed);
+    prefetch_hashes(current, caller, hashes, listed);
 }

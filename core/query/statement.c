@@ -45,7 +45,8 @@ static void begin(struct statement *statement, struct caller *caller)
 
 static void unlock(struct statement *statement)
 {
-    if (statement->progress.locked) namespace_unlock(statement->scope.namespace);
+    if (statement->progress.locked)
+        namespace_unlock(statement->scope.namespace, statement->scope.caller);
     statement->progress.locked = false;
 }
 

@@ -121,7 +121,7 @@ enum status draft_lookup(struct draft *draft, struct caller *caller, struct draf
         *entity = entity_retain(stored);
         *version = stored->version;
     }
-    namespace_unlock(draft->namespace);
+    namespace_unlock(draft->namespace, caller);
     draft_require(entry, VERSIONS_ONLY(*version));
     return STATUS_OK;
 }

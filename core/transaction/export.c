@@ -74,7 +74,7 @@ static enum status send_entities(struct exporter *exporter, struct caller *calle
     enum status status = namespace_lock(exporter->namespace, caller);
     if (status != STATUS_OK) return status;
     status = moment_read(exporter->moment, caller, send_entity, exporter);
-    namespace_unlock(exporter->namespace);
+    namespace_unlock(exporter->namespace, caller);
     if (status != STATUS_OK) return status;
     moment_free(exporter->moment);
     exporter->moment = NULL;
@@ -91,7 +91,7 @@ static enum status take_moment(struct exporter *exporter, struct caller *caller)
     exporter->moment = moment_new(exporter->namespace, caller);
     exporter->counters = counter_moment_new(namespace_counters(exporter->namespace), caller);
     export_write_schema(&head, &exporter->tail, exporter->namespace);
-    namespace_unlock(exporter->namespace);
+    namespace_unlock(exporter->namespace, caller);
 
     bool taken = exporter->moment && exporter->counters && !head.failed && !exporter->tail.failed;
     if (taken) send_lines(exporter, buffer_slice(&head));

@@ -16,6 +16,7 @@ ROWS = {
     ],
     "scaling": [
         ("reads, two threads", "read_2_threads", "one", "read_1_thread", ""),
+        ("entity lookups, two threads", "lookup_2_threads", "one", "lookup_1_thread", ""),
         ("writes, two threads", "write_2_threads", "one", "write_1_thread", ""),
         (
             "logged writes, two threads",

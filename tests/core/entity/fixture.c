@@ -227,7 +227,7 @@ struct buffer fixture_dump(struct fixture *fixture)
     schema_list_queries(namespace, dump_declaration, &out);
     dump_index(&out, namespace_keys(namespace));
     buffer_append_byte(&out, '\n');
-    namespace_unlock(namespace);
+    namespace_unlock(namespace, fixture->caller);
     struct buffer sorted = sort_lines(buffer_slice(&out));
     buffer_free(&out);
     return sorted;

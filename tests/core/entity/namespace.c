@@ -44,7 +44,7 @@ static bool try_pin(enum pin pin)
 {
     cr_assert_eq(namespace_lock(fixture.namespace, fixture.caller), STATUS_OK);
     bool granted = namespace_pin(fixture.namespace, fixture.caller, pin);
-    namespace_unlock(fixture.namespace);
+    namespace_unlock(fixture.namespace, fixture.caller);
     return granted;
 }
 
