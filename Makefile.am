@@ -11,6 +11,8 @@ check_PROGRAMS =
 EXTRA_PROGRAMS =
 BUILT_SOURCES =
 CLEANFILES =
+# configure gives up tidying when what it takes for a core dump is our folder of that name.
+DISTCLEANFILES = confdefs.h
 EXTRA_DIST = bootstrap CHANGELOG.md LICENSE README.md docs package.json \
 	debian/changelog debian/control debian/copyright debian/kindling.default debian/kindling.docs \
 	debian/kindling.manpages debian/kindling.service debian/kindling.sysusers debian/rules debian/source
