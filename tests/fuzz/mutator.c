@@ -79,6 +79,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t size_max, unsi
     buffer_append(&out, slice_head(tape, before));
     append_replacement(&out, frame, &rng);
     buffer_append(&out, slice_skip(tape, before + frame.size));
+    if (!out.data) return 0;
     struct slice mutated = slice_head(buffer_slice(&out), size_max);
     slice_copy((char *)data, mutated);
     buffer_free(&out);
