@@ -1,5 +1,7 @@
 /* For the targets whose input is a tape of records. It changes one record at a time and keeps the
  * framing. Real records are its seeds, so they never fall behind the format. */
+#include <assert.h>
+
 #include "core/base/varint.h"
 #include "tests/fuzz/fixture.h"
 #include "tests/support/rng.h"
@@ -7,14 +9,12 @@
 enum { RECORD_SIZE_MAX = 1024 };
 
 /* A snapshot of the sample data, and then a log with the types of record that a snapshot lacks. */
-static struct slice sample_records(void)
+static struct buffer make_sample_records(void)
 {
-    static struct buffer records;
-    if (records.size) return buffer_slice(&records);
     struct fixture fixture;
     fixture_open(&fixture, FIXTURE_START);
     fixture_populate(&fixture);
-    records = fixture_scan(&fixture);
+    struct buffer records = fixture_scan(&fixture);
     buffer_clear(&fixture.log.records);
     fixture_run(&fixture, VERB_ADD_TO, SLICE("n"), SLICE(""));
     fixture_run(&fixture, VERB_DELETE, SLICE("k"), SLICE(""));
@@ -23,6 +23,14 @@ static struct slice sample_records(void)
     fixture_gql(&fixture, SLICE("DROP NAMESPACE acme"), false);
     buffer_append(&records, buffer_slice(&fixture.log.records));
     fixture_close(&fixture);
+    return records;
+}
+
+static struct slice sample_records(void)
+{
+    static struct buffer records;
+    if (!records.size) records = make_sample_records();
+    assert(records.data);
     return buffer_slice(&records);
 }
 
