@@ -95,9 +95,9 @@ static enum status step(struct job *job, struct caller *caller, struct buffer *o
     struct backup *backup = (struct backup *)job;
     struct tap *tap = backup->tap;
     if (!backup->chain.offset) {
-        struct header_block block = {.header = {.kind = FILE_BACKUP, .salt = monotonic_ms()}};
-        backup->chain = chain_start(&block);
-        buffer_append(out, (struct slice){(const char *)&block, sizeof block});
+        struct file_head head = {.header = {.kind = FILE_BACKUP, .salt = monotonic_ms()}};
+        backup->chain = chain_start(&head);
+        buffer_append(out, (struct slice){(const char *)&head, sizeof head});
     }
 
     enum status status = batch_sink_scan(&backup->sink, backup->scan, caller);

@@ -133,8 +133,10 @@ static uint64_t begin_attempt(struct compactor *compactor, uint64_t data_size, u
     compactor->log_bytes_begun = log->bytes;
     pace_writers(compactor, 0);
     struct manifest manifest = directory_manifest(log->directory);
-    bool segment_is_fresh = manifest.last_segment != manifest.snapshot &&
-                            log->segment_position == intake_position(&log->intake);
+    /* On a full disk, the clock that is kept back must not cost each attempt a new segment. */
+    uint64_t position = log->short_of_room ? log->synced : intake_position(&log->intake);
+    bool segment_is_fresh =
+        manifest.last_segment != manifest.snapshot && log->segment_position == position;
     log->rotation_error = 0;
     if (!segment_is_fresh) log->rotation_wanted = true;
     return STEP_AT_ONCE;

@@ -32,8 +32,8 @@ static const char *bytes_at(struct batch_cursor *cursor, uint64_t offset, uint64
 bool batch_cursor_open(struct batch_cursor *cursor, struct directory *directory, const char *name,
                        enum file_kind kind, uint64_t number, bool sync_first)
 {
-    *cursor =
-        (struct batch_cursor){.directory = directory, .name = name, .offset = DISK_BLOCK_SIZE};
+    *cursor = (struct batch_cursor){
+        .directory = directory, .name = name, .offset = sizeof(struct file_head)};
     struct disk *disk = directory->disk;
     int err = disk->open(disk, name, DISK_READ, &cursor->file);
     if (err == -ENOENT) return batch_cursor_fail(cursor, 0, "the file is missing");

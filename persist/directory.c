@@ -170,16 +170,15 @@ int directory_create(struct directory *directory, enum file_kind kind, uint64_t 
                      struct chain *chain)
 {
     struct disk *disk = directory->disk;
-    struct header_block block = {
-        .header = {.kind = kind,
-                   .store_id = directory_manifest(directory).header.store_id,
-                   .number = number,
-                   .salt = disk->random(disk),
-                   .position = position}};
-    *chain = chain_start(&block);
+    struct file_head head = {.header = {.kind = kind,
+                                        .store_id = directory_manifest(directory).header.store_id,
+                                        .number = number,
+                                        .salt = disk->random(disk),
+                                        .position = position}};
+    *chain = chain_start(&head);
     *file = NULL;
     int err = disk->open(disk, file_name(kind, number).text, mode, file);
-    if (!err) err = disk_write_all(*file, &block, sizeof block, 0);
+    if (!err) err = disk_write_all(*file, &head, sizeof head, 0);
     if (err) {
         directory_discard(directory, kind, number, *file);
         *file = NULL;

@@ -38,7 +38,7 @@ bool file_header_is_sound(const struct file_header *header)
 
 void batch_move_into(struct batch *batch, struct batch *empty)
 {
-    slice_copy(empty->records, (struct slice){batch->records, batch->size});
+    slice_copy(empty->records, batch_records(batch));
     memory_free(batch->allocation);
     batch->allocation = empty->allocation;
     batch->records = empty->records;
@@ -64,11 +64,11 @@ void batch_free(struct batch *batch)
     *batch = (struct batch){0};
 }
 
-struct chain chain_start(struct header_block *block)
+struct chain chain_start(struct file_head *head)
 {
-    file_header_seal(&block->header);
+    file_header_seal(&head->header);
     return (struct chain){
-        .salt = block->header.salt, .offset = sizeof *block, .position = block->header.position};
+        .salt = head->header.salt, .offset = sizeof *head, .position = head->header.position};
 }
 
 struct slice chain_seal(const struct chain *chain, struct batch *batch, enum batch_kind kind,
@@ -82,8 +82,7 @@ struct slice chain_seal(const struct chain *chain, struct batch *batch, enum bat
                                   .padding = (uint32_t)(-(chain->offset + size) & (alignment - 1)),
                                   .kind = kind,
                                   .synced_to = chain->synced_to,
-                                  .records_checksum =
-                                      format_checksum((struct slice){batch->records, batch->size})};
+                                  .records_checksum = format_checksum(batch_records(batch))};
     format_seal(&header, sizeof header);
     memset(batch->records + batch->size, 0, header.padding);
     return (struct slice){memcpy(batch->records - sizeof header, &header, sizeof header),

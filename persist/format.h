@@ -1,7 +1,7 @@
 /* The bytes on disk. docs/durability.md draws them.
  *
- * A log segment, a snapshot and a backup are each a file header, alone in the first block, and then
- * a chain of batches. A batch is a header, whole records and padding; a record is its size as a
+ * A log segment, a snapshot and a backup are each a head of three blocks, and then a chain of
+ * batches. A batch is a header, whole records and padding; a record is its size as a
  * varint, then its bytes. The structs here are stored as they are, little-endian, and each ends in
  * a checksum of the rest.
  *
@@ -31,7 +31,8 @@ struct file_header {
 enum batch_kind {
     BATCH_CHANGES = 1, /* From the journal. An empty one only testifies. */
     BATCH_SCAN = 2,
-    BATCH_END = 3, /* Closes a snapshot or backup. */
+    BATCH_END = 3,   /* Closes a snapshot or backup. */
+    BATCH_CLOCK = 4, /* In a clock slot, outside the chain. */
 };
 
 struct batch_header {
@@ -75,6 +76,11 @@ bool batch_set_capacity(struct batch *batch, size_t capacity);
 void batch_move_into(struct batch *batch, struct batch *empty);
 void batch_free(struct batch *batch);
 
+static inline struct slice batch_records(const struct batch *batch)
+{
+    return (struct slice){batch->records, batch->size};
+}
+
 static inline size_t record_size(const struct slice *parts, size_t count)
 {
     size_t size = 0;
@@ -109,14 +115,22 @@ struct chain {
     uint64_t synced_to;
 };
 
-/* The first block of a file. */
-struct header_block {
+/* What a file begins with. A segment's clock slots let time be recorded on a full disk. They are
+ * overwritten in turns, so that a tear leaves one whole. */
+enum { CLOCK_SLOTS = 2 };
+struct file_head {
     _Alignas(DISK_BLOCK_SIZE) struct file_header header;
     char zeros[DISK_BLOCK_SIZE - sizeof(struct file_header)];
+    char clock_slots[CLOCK_SLOTS][DISK_BLOCK_SIZE];
 };
 
-/* Seals the block and returns the chain that follows it. */
-struct chain chain_start(struct header_block *block);
+static inline uint64_t clock_slot_offset(unsigned slot)
+{
+    return offsetof(struct file_head, clock_slots) + slot * DISK_BLOCK_SIZE;
+}
+
+/* Seals the head and returns the chain that follows it. */
+struct chain chain_start(struct file_head *head);
 /* The bytes to store at chain->offset, padded to end at a multiple of `alignment`. They lie in the
  * batch, which must have a capacity. */
 struct slice chain_seal(const struct chain *chain, struct batch *batch, enum batch_kind kind,

@@ -238,6 +238,73 @@ static void write_batch(struct log *log, bool ends_block, uint64_t now)
         (void)batch_set_capacity(&log->writing, usual_capacity(log));
 }
 
+/* Clock slots. Time passes on a full disk too, and a reply that shows an expiry waits for its
+ * record. A block for each second would use up the margin, so a batch of nothing but clock records
+ * is kept back, and its last goes to a slot. */
+
+/* Empty unless the batch holds clock records alone. */
+static struct slice last_clock_record(const struct batch *batch)
+{
+    struct slice record = {0};
+    for (struct reader reader = {.rest = batch_records(batch)}; reader.rest.size;) {
+        record = reader_string(&reader);
+        if (!record.size || record.data[0] != RECORD_CLOCK) return (struct slice){0};
+    }
+    return record;
+}
+
+static bool has_unsettled(struct log *log)
+{
+    return LOAD(log->written) < log->chain.position + log->writing.size;
+}
+
+static int write_clock_slot(struct log *log, struct slice record)
+{
+    _Alignas(DISK_BLOCK_SIZE) char block[DISK_BLOCK_SIZE];
+    struct batch batch = {.records = block + sizeof(struct batch_header),
+                          .capacity = sizeof block - sizeof(struct batch_header)};
+    batch_add(&batch, &record, 1);
+    struct chain slot = {.salt = log->chain.salt,
+                         .offset = clock_slot_offset(log->next_clock_slot)};
+    return chain_write(&slot, &batch, BATCH_CLOCK, DISK_BLOCK_SIZE, log->file);
+}
+
+/* False if the batch must go to the chain after all. */
+static bool keep_back(struct log *log)
+{
+    if (!has_unsettled(log)) return true;
+    struct slice record = last_clock_record(&log->writing);
+    if (!record.size) return false;
+    int err = write_clock_slot(log, record);
+    if (disk_error_is_full(err)) return false;
+    if (!err && !log->syncs_each_batch) err = log->directory->disk->sync(log->file);
+    if (err) {
+        fail(log, "write", err);
+        return true;
+    }
+    log->next_clock_slot = (log->next_clock_slot + 1) % CLOCK_SLOTS;
+    log->written = log->chain.position + log->writing.size;
+    return true;
+}
+
+/* Steps. */
+
+static void write_next(struct log *log, bool sync_due, uint64_t now)
+{
+    bool saves_room =
+        log->short_of_room && !log->stuck && !has_unsynced(log) && log->sync_wanted <= log->synced;
+    if (!log->writing.size || (saves_room && !has_unsettled(log)))
+        intake_take(&log->intake, &log->writing);
+    if (log->writing.failed) {
+        fail(log, "find memory for", -ENOMEM);
+        return;
+    }
+    if (saves_room && keep_back(log)) return;
+    bool witness_due = now >= log->witness_at && !log->short_of_room;
+    if (log->writing.size || sync_due || witness_due || log->stuck)
+        write_batch(log, log->syncs_each_batch || sync_due, now);
+}
+
 static bool sync_is_due(struct log *log, uint64_t now)
 {
     return has_unsynced(log) &&
@@ -255,12 +322,7 @@ static void advance(struct log *log, uint64_t now)
         log->rotation_error = rotate(log);
         log->rotation_wanted = false;
     } else if (!log->stuck || now >= log->retry_at) {
-        if (!log->writing.size) intake_take(&log->intake, &log->writing);
-        bool witness_due = now >= log->witness_at && !log->short_of_room;
-        if (log->writing.failed)
-            fail(log, "find memory for", -ENOMEM);
-        else if (log->writing.size || sync_due || witness_due || log->stuck)
-            write_batch(log, log->syncs_each_batch || sync_due, now);
+        write_next(log, sync_due, now);
     }
 }
 

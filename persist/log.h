@@ -32,7 +32,7 @@ struct log {
 
     /* Positions, in order, which change once a batch. */
     _Alignas(CACHE_LINE_SIZE) _Atomic uint64_t synced;
-    _Atomic uint64_t written;    /* Which is to say, settled. */
+    _Atomic uint64_t written;    /* To the chain or a clock slot; which is to say, settled. */
     _Atomic uint64_t room_until; /* Disk space is reserved for records up to here. */
     _Atomic uint64_t headroom;   /* Free bytes of the disk that only the margin may draw on. */
     _Atomic uint64_t bytes;      /* Of all segments, since the oldest that recovery found. */
@@ -58,6 +58,7 @@ struct log {
     struct disk_file *file;
     uint64_t segment;
     struct chain chain;
+    unsigned next_clock_slot;
     uint64_t reserved_to; /* Offsets. */
     uint64_t written_back_to;
     uint64_t sync_at;    /* Times. */

@@ -113,6 +113,20 @@ static bool replay_segment_batches(struct recovery *recovery, struct batch_curso
     return true;
 }
 
+/* A slot that is empty or torn has told nobody anything. */
+static bool replay_clock_slots(struct recovery *recovery, struct batch_cursor *cursor)
+{
+    for (unsigned slot = 0; slot < CLOCK_SLOTS; slot++) {
+        struct batch_header header;
+        struct slice records;
+        cursor->offset = clock_slot_offset(slot);
+        if (batch_cursor_next(cursor, &header, &records) &&
+            !replay_batch(recovery, cursor, &header, records))
+            return false;
+    }
+    return true;
+}
+
 /* Where a segment begins, and whether it holds a batch. False if its header cannot be used. */
 static bool peek_segment(struct directory *directory, uint64_t number, uint64_t *position,
                          bool *used)
@@ -140,13 +154,14 @@ static bool replay_segment(struct recovery *recovery, uint64_t number)
     struct file_name name = file_name(FILE_LOG, number);
     struct batch_cursor cursor;
     recovery->segment = number;
-    recovery->offset = DISK_BLOCK_SIZE;
+    recovery->offset = sizeof(struct file_head);
     /* After a process crash the page cache can hold batches that the disk lacks. */
     bool sound = batch_cursor_open(&cursor, directory, name.text, FILE_LOG, number, last);
     if (sound && number == manifest->snapshot) recovery->position = cursor.header.position;
     if (sound && cursor.header.position != recovery->position)
         sound = batch_cursor_fail(&cursor, 0, "it does not begin where the log before it ends");
-    sound = sound && replay_segment_batches(recovery, &cursor, required, limit);
+    sound = sound && replay_segment_batches(recovery, &cursor, required, limit) &&
+            replay_clock_slots(recovery, &cursor);
     batch_cursor_close(&cursor);
     return sound;
 }

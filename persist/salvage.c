@@ -71,7 +71,8 @@ static void give_up_if_unreplayed(void *context, const char *name)
     uint64_t segment = file_number(name, FILE_LOG);
     if (segment && segment >= recovery->segment)
         stranded->records += give_up_segment(
-            recovery, segment, segment == recovery->segment ? recovery->offset : DISK_BLOCK_SIZE);
+            recovery, segment,
+            segment == recovery->segment ? recovery->offset : sizeof(struct file_head));
 }
 
 /* Goes by the files that are there: a stray one can have any number, so counting up may not end. */

@@ -12,6 +12,7 @@ import pytest
 from harness import ROOT, TIMEOUT, Server, wait_until
 
 BLOCK = 4096
+FIRST_BATCH = 3 * BLOCK
 
 
 def run(server, *flags):
@@ -118,8 +119,8 @@ def test_a_log_cut_short_after_a_crash_is_refused(server):
     wait_until(lambda: manifest.read_bytes() != at_start, "the manifest to note the write")
     server.kill()
     log = server.directory / "log-00000001"
-    log.write_bytes(log.read_bytes()[:BLOCK])
-    expect_refusal(server, f"{log} at offset {BLOCK}")
+    log.write_bytes(log.read_bytes()[:FIRST_BATCH])
+    expect_refusal(server, f"{log} at offset {FIRST_BATCH}")
 
 
 @pytest.mark.parametrize(
@@ -157,9 +158,9 @@ def test_salvage_steps_over_damage_in_a_snapshot(server, client):
     server.stop()
     snapshot = next(server.directory.glob("snapshot-*"))
     with snapshot.open("r+b") as file:
-        file.seek(2 * BLOCK)
+        file.seek(FIRST_BATCH + BLOCK)
         file.write(b"\0")
-    expect_refusal(server, f"{snapshot} at offset {BLOCK}")
+    expect_refusal(server, f"{snapshot} at offset {FIRST_BATCH}")
     assert "lost:" in salvage(server)
     assert marked(server.start()) == [1, 2]
 

@@ -70,14 +70,14 @@ uint64_t files_write(struct files *files, enum file_kind kind, uint64_t number, 
         kind == FILE_BACKUP ? (struct file_name){BACKUP_NAME} : file_name(kind, number);
     struct disk *disk = &files->disk.disk;
     struct disk_file *file;
-    struct header_block block = {.header = {.kind = kind,
-                                            .store_id = STORE_ID,
-                                            .number = number,
-                                            .salt = disk->random(disk),
-                                            .position = position}};
-    struct chain chain = chain_start(&block);
+    struct file_head head = {.header = {.kind = kind,
+                                        .store_id = STORE_ID,
+                                        .number = number,
+                                        .salt = disk->random(disk),
+                                        .position = position}};
+    struct chain chain = chain_start(&head);
     CHECK(disk->open(disk, name.text, DISK_BUFFERED, &file) == 0);
-    CHECK(disk_write_all(file, &block, sizeof block, 0) == 0);
+    CHECK(disk_write_all(file, &head, sizeof head, 0) == 0);
     note_header(files, name, 0);
 
     if (files->choices & FILES_RAW) {

@@ -155,7 +155,7 @@ Test(damage, a_segment_cut_short_after_a_crash_is_refused)
     simulation_stop(simulation, false);
 
     struct file_name name = file_name(FILE_LOG, 1);
-    simulation->disk.disk.truncate(&simulation->disk.disk, name.text, DISK_BLOCK_SIZE);
+    simulation->disk.disk.truncate(&simulation->disk.disk, name.text, sizeof(struct file_head));
     cr_assert(expect_refusal_or_right_data(simulation, name.text));
     cr_assert_str_empty(simulation->workload.fault);
     simulation_free(simulation);

@@ -5,6 +5,7 @@
 #include <sys/param.h>
 
 #include "core/base/memory.h"
+#include "persist/format.h"
 
 enum { SECTOR_SIZE = 512 };
 
@@ -224,7 +225,7 @@ static ssize_t sim_write(struct disk_file *to, const char *from, size_t size, ui
     size_t first = offset / SECTOR_SIZE;
     memset(inode->pending.data + first, 1, howmany(offset + size, SECTOR_SIZE) - first);
     sim->modifications++;
-    if (file->site == SYNC_SEGMENT_HEADER && offset >= DISK_BLOCK_SIZE)
+    if (file->site == SYNC_SEGMENT_HEADER && offset >= sizeof(struct file_head))
         file->site = SYNC_BUFFERED_LOG;
     if (file->mode != DISK_DURABLE) return (ssize_t)size;
     if (dies(sim, &sim->calls_left)) return -ENODEV;

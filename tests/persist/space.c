@@ -93,7 +93,7 @@ Test(space, a_flush_is_the_way_out_of_a_disk_that_the_data_has_filled)
     struct caller *caller = simulation->workload.caller;
     simulation->disk.capacity = 2000 * VALUE_SIZE;
     unsigned stored = 0;
-    while (compactor->failures < 6) {
+    while (compactor->failures < 40) {
         while (set(stored, VALUE_SIZE) == STATUS_OK) stored++;
         commons_record_clock(caller->commons, ++caller->now);
         simulation_rest(simulation);
@@ -124,6 +124,50 @@ Test(space, a_flush_may_use_the_margin)
     cr_assert_eq(cache_flush(store_cache(simulation->store), caller, 0), STATUS_OK);
     simulation_rest(simulation);
     cr_assert_eq(simulation->keeper.log.synced, intake_position(&simulation->keeper.log.intake));
+}
+
+static void tick_on_a_full_disk(enum durability durability)
+{
+    simulation_stop(simulation, true);
+    cr_assert(simulation_start(simulation, durability));
+    struct caller *caller = simulation->workload.caller;
+    simulation->disk.capacity = sim_disk_used(&simulation->disk);
+    for (unsigned stored = 0; set(stored, VALUE_SIZE) == STATUS_OK;) stored++;
+    for (size_t i = 0; i < 10 * TUNING_SIMULATED.margin / DISK_BLOCK_SIZE; i++) {
+        uint64_t position = commons_record_clock(caller->commons, ++caller->now);
+        simulation_rest(simulation);
+        cr_assert_geq(simulation->keeper.log.written, position, "second %zu", i);
+    }
+}
+
+static void expect_clock_after_power_loss(void)
+{
+    uint32_t clock = store_clock(simulation->store);
+    simulation->disk.capacity = INT64_MAX;
+    for (unsigned life = 0; life < 2; life++) {
+        simulation_stop(simulation, false);
+        sim_disk_restart(&simulation->disk, true);
+        cr_assert(simulation_start(simulation, DURABILITY_SYNC));
+        cr_assert_eq(store_clock(simulation->store), clock);
+    }
+}
+
+Test(space, expiries_settle_for_ever_on_a_full_disk_and_stay)
+{
+    for (unsigned round = 0; round < 20; round++) {
+        tick_on_a_full_disk(round % 2 ? DURABILITY_SYNC : DURABILITY_WRITE);
+        expect_clock_after_power_loss();
+    }
+}
+
+Test(space, the_log_goes_on_from_a_clock_that_was_kept_back)
+{
+    tick_on_a_full_disk(DURABILITY_SYNC);
+    simulation->disk.capacity = INT64_MAX;
+    simulation_rest(simulation);
+    cr_assert_eq(set(9999, VALUE_SIZE), STATUS_OK);
+    expect_clock_after_power_loss();
+    cr_assert_eq(run(VERB_GET, 9999, 0), STATUS_OK);
 }
 
 Test(space, a_restart_leaves_the_headroom_alone)
