@@ -133,7 +133,7 @@ static uint64_t begin_attempt(struct compactor *compactor, uint64_t data_size, u
     compactor->log_bytes_begun = log->bytes;
     pace_writers(compactor, 0);
     struct manifest manifest = directory_manifest(log->directory);
-    /* On a full disk, the clock that is kept back must not cost each attempt a new segment. */
+    /* On a full disk, what the clock slots took must not cost each attempt a new segment. */
     uint64_t position = log->short_of_room ? log->synced : intake_position(&log->intake);
     bool segment_is_fresh =
         manifest.last_segment != manifest.snapshot && log->segment_position == position;

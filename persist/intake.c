@@ -49,22 +49,17 @@ static void close_batch(struct intake *intake, size_t records_added)
     spinlock_unlock(&intake->lock);
 }
 
-static void move_records(struct batch *to, struct batch *from)
-{
-    if (batch_reserve(to, from->size)) {
-        slice_copy(to->records + to->size, batch_records(from));
-        to->size += from->size;
-    }
-    to->failed |= from->failed;
-    from->size = 0;
-}
-
 static void drain(struct intake *intake, struct lane *lane)
 {
-    if (!lane->waiting.size) return;
-    move_records(open_batch(intake, lane->waiting.size), &lane->waiting);
+    struct slice records = batch_records(&lane->waiting);
+    if (!records.size) return;
+    struct batch *batch = open_batch(intake, records.size);
+    if (batch_reserve(batch, records.size)) {
+        slice_copy(batch->records + batch->size, records);
+        batch->size += records.size;
+    }
     close_batch(intake, lane->record_count);
-    lane->record_count = 0;
+    lane->waiting.size = lane->record_count = 0;
 }
 
 static struct lane *first_lane(struct intake *intake, uint64_t lanes)
@@ -119,13 +114,9 @@ uint64_t intake_position(struct intake *intake)
 void intake_take(struct intake *intake, struct batch *batch)
 {
     lock_and_drain(intake, JOURNAL_ALL_LANES);
-    if (batch->size) {
-        move_records(batch, &intake->filling);
-    } else {
-        struct batch full = intake->filling;
-        intake->filling = *batch;
-        *batch = full;
-    }
+    struct batch full = intake->filling;
+    intake->filling = *batch;
+    *batch = full;
     intake->taken = intake->gathered;
     intake->has_records = false;
     unlock(intake, JOURNAL_ALL_LANES);

@@ -52,5 +52,5 @@ uint64_t intake_append(struct intake *intake, uint64_t lanes, const struct slice
                        size_t count);
 /* The position after all that has been appended. */
 uint64_t intake_position(struct intake *intake);
-/* Moves all that has been appended to the end of a batch. An empty one takes it without a copy. */
+/* Swaps all that has been appended for an empty batch. */
 void intake_take(struct intake *intake, struct batch *batch);

@@ -47,6 +47,12 @@ static void fail(struct log *log, const char *action, int err)
     directory_break(log->directory, action, file_name(FILE_LOG, log->segment).text, err);
 }
 
+/* Where the next batch's records begin. */
+static uint64_t next_position(const struct log *log)
+{
+    return log->chain.position + log->skipped;
+}
+
 /* Disk space. */
 
 static uint64_t room_ahead(const struct log *log)
@@ -57,7 +63,7 @@ static uint64_t room_ahead(const struct log *log)
 /* For what has been appended, and the margin. */
 static uint64_t room_owed(struct log *log)
 {
-    return LOAD(log->intake.gathered) - log->chain.position + log->tuning.margin;
+    return LOAD(log->intake.gathered) - next_position(log) + log->tuning.margin;
 }
 
 /* With enough beyond that to admit ordinary writes. */
@@ -69,7 +75,7 @@ static uint64_t room_needed(struct log *log)
 static void publish_room(struct log *log)
 {
     uint64_t ahead = room_ahead(log);
-    STORE(log->room_until, log->stuck ? 0 : log->chain.position + ahead);
+    STORE(log->room_until, log->stuck ? 0 : next_position(log) + ahead);
     STORE(log->bytes_reserved, ahead);
 }
 
@@ -216,7 +222,9 @@ static void write_batch(struct log *log, bool ends_block, uint64_t now)
 {
     uint64_t offset = log->chain.offset;
     if (!has_unsynced(log)) log->sync_at = now + SYNC_DELAY_MS;
-    int err = chain_write(&log->chain, &log->writing, BATCH_CHANGES,
+    struct chain chain = log->chain;
+    chain.position = next_position(log);
+    int err = chain_write(&chain, &log->writing, BATCH_CHANGES,
                           ends_block ? DISK_BLOCK_SIZE : BATCH_ALIGNMENT, log->file);
     /* This is not a retry of a failed sync: every byte is written again. */
     log->stuck = disk_error_is_full(err);
@@ -226,6 +234,8 @@ static void write_batch(struct log *log, bool ends_block, uint64_t now)
         fail(log, "write", err);
     if (err) return;
 
+    log->chain = chain;
+    log->skipped = 0;
     log->witness_at = STEP_WHEN_ASKED;
     if (log->syncs_each_batch) note_synced(log, now);
     log->written = log->chain.position;
@@ -239,8 +249,8 @@ static void write_batch(struct log *log, bool ends_block, uint64_t now)
 }
 
 /* Clock slots. Time passes on a full disk too, and a reply that shows an expiry waits for its
- * record. A block for each second would use up the margin, so a batch of nothing but clock records
- * is kept back, and its last goes to a slot. */
+ * record. A block for each second would use up the margin, so of a batch that holds nothing else,
+ * only the last goes to a slot. The chain's positions skip that batch. */
 
 /* Empty unless the batch holds clock records alone. */
 static struct slice last_clock_record(const struct batch *batch)
@@ -251,11 +261,6 @@ static struct slice last_clock_record(const struct batch *batch)
         if (!record.size || record.data[0] != RECORD_CLOCK) return (struct slice){0};
     }
     return record;
-}
-
-static bool has_unsettled(struct log *log)
-{
-    return LOAD(log->written) < log->chain.position + log->writing.size;
 }
 
 static int write_clock_slot(struct log *log, struct slice record)
@@ -270,20 +275,21 @@ static int write_clock_slot(struct log *log, struct slice record)
 }
 
 /* False if the batch must go to the chain after all. */
-static bool keep_back(struct log *log)
+static bool skip_batch(struct log *log)
 {
-    if (!has_unsettled(log)) return true;
     struct slice record = last_clock_record(&log->writing);
     if (!record.size) return false;
     int err = write_clock_slot(log, record);
     if (disk_error_is_full(err)) return false;
     if (!err && !log->syncs_each_batch) err = log->directory->disk->sync(log->file);
     if (err) {
-        fail(log, "write", err);
+        fail(log, "record the time in", err);
         return true;
     }
     log->next_clock_slot = (log->next_clock_slot + 1) % CLOCK_SLOTS;
-    log->written = log->chain.position + log->writing.size;
+    log->skipped += log->writing.size;
+    log->writing.size = 0;
+    log->written = next_position(log);
     return true;
 }
 
@@ -291,17 +297,17 @@ static bool keep_back(struct log *log)
 
 static void write_next(struct log *log, bool sync_due, uint64_t now)
 {
-    bool saves_room =
-        log->short_of_room && !log->stuck && !has_unsynced(log) && log->sync_wanted <= log->synced;
-    if (!log->writing.size || (saves_room && !has_unsettled(log)))
-        intake_take(&log->intake, &log->writing);
+    if (!log->writing.size) intake_take(&log->intake, &log->writing);
     if (log->writing.failed) {
         fail(log, "find memory for", -ENOMEM);
         return;
     }
-    if (saves_room && keep_back(log)) return;
+    bool saves_room =
+        log->short_of_room && !log->stuck && !has_unsynced(log) && log->sync_wanted <= log->synced;
+    if (saves_room && skip_batch(log)) return;
     bool witness_due = now >= log->witness_at && !log->short_of_room;
-    if (log->writing.size || sync_due || witness_due || log->stuck)
+    bool catches_up = log->skipped && !saves_room;
+    if (log->writing.size || sync_due || witness_due || catches_up || log->stuck)
         write_batch(log, log->syncs_each_batch || sync_due, now);
 }
 

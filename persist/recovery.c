@@ -99,10 +99,10 @@ static bool replay_segment_batches(struct recovery *recovery, struct batch_curso
     struct batch_header header;
     struct slice records;
     while (recovery->position < limit && batch_cursor_next(cursor, &header, &records)) {
-        if (header.position != recovery->position || header.kind != BATCH_CHANGES)
+        if (header.position < recovery->position || header.kind != BATCH_CHANGES)
             return batch_cursor_fail(cursor, header.offset, "the batch is out of sequence");
         if (!replay_batch(recovery, cursor, &header, records)) return false;
-        recovery->position += header.size;
+        recovery->position = header.position + header.size; /* Clock slots leave gaps. */
         recovery->offset = cursor->offset;
     }
     recovery->log_bytes += recovery->offset;

@@ -126,14 +126,14 @@ Test(space, a_flush_may_use_the_margin)
     cr_assert_eq(simulation->keeper.log.synced, intake_position(&simulation->keeper.log.intake));
 }
 
-static void tick_on_a_full_disk(enum durability durability)
+static void tick_on_a_full_disk(enum durability durability, size_t seconds)
 {
     simulation_stop(simulation, true);
     cr_assert(simulation_start(simulation, durability));
     struct caller *caller = simulation->workload.caller;
     simulation->disk.capacity = sim_disk_used(&simulation->disk);
     for (unsigned stored = 0; set(stored, VALUE_SIZE) == STATUS_OK;) stored++;
-    for (size_t i = 0; i < 10 * TUNING_SIMULATED.margin / DISK_BLOCK_SIZE; i++) {
+    for (size_t i = 0; i < seconds; i++) {
         uint64_t position = commons_record_clock(caller->commons, ++caller->now);
         simulation_rest(simulation);
         cr_assert_geq(simulation->keeper.log.written, position, "second %zu", i);
@@ -155,19 +155,40 @@ static void expect_clock_after_power_loss(void)
 Test(space, expiries_settle_for_ever_on_a_full_disk_and_stay)
 {
     for (unsigned round = 0; round < 20; round++) {
-        tick_on_a_full_disk(round % 2 ? DURABILITY_SYNC : DURABILITY_WRITE);
+        tick_on_a_full_disk(round % 2 ? DURABILITY_SYNC : DURABILITY_WRITE, 40);
         expect_clock_after_power_loss();
     }
 }
 
-Test(space, the_log_goes_on_from_a_clock_that_was_kept_back)
+Test(space, the_log_goes_on_from_the_clock_slots)
 {
-    tick_on_a_full_disk(DURABILITY_SYNC);
+    tick_on_a_full_disk(DURABILITY_SYNC, 40);
     simulation->disk.capacity = INT64_MAX;
     simulation_rest(simulation);
     cr_assert_eq(set(9999, VALUE_SIZE), STATUS_OK);
     expect_clock_after_power_loss();
     cr_assert_eq(run(VERB_GET, 9999, 0), STATUS_OK);
+}
+
+Test(space, no_number_of_expiries_uses_up_the_margin)
+{
+    tick_on_a_full_disk(DURABILITY_SYNC, TUNING_SIMULATED.margin);
+    struct caller *caller = simulation->workload.caller;
+    cr_assert_eq(cache_flush(store_cache(simulation->store), caller, 0), STATUS_OK);
+    cr_assert_eq(log_finish(&simulation->keeper.log), 0);
+    expect_clock_after_power_loss();
+    cr_assert_eq(run(VERB_GET, 0, 0), STATUS_NOT_FOUND);
+}
+
+Test(space, a_tear_in_the_next_clock_slot_loses_nothing)
+{
+    tick_on_a_full_disk(DURABILITY_SYNC, 40);
+    struct log *log = &simulation->keeper.log;
+    struct sim_inode *segment =
+        sim_disk_find(&simulation->disk, file_name(FILE_LOG, log->segment).text);
+    uint64_t next = clock_slot_offset(log->next_clock_slot);
+    segment->stored.data[next] = segment->cache.data[next] ^= 1;
+    expect_clock_after_power_loss();
 }
 
 Test(space, a_restart_leaves_the_headroom_alone)
