@@ -10,6 +10,13 @@ bool commons_has_room(const struct commons *commons, size_t size)
     return used + size <= atomic_load_explicit(&commons->memory_limit, memory_order_relaxed);
 }
 
+bool commons_is_overdrawn(struct commons *commons)
+{
+    size_t limit = commons->memory_limit;
+    return commons->memory_pinned + commons->memory_items > limit + limit / 32 &&
+           commons_admit(commons, 1) == STATUS_NO_DISK;
+}
+
 static _Thread_local char this_thread;
 
 bool commons_claim_large_changes(struct commons *commons)

@@ -32,7 +32,10 @@ struct commons {
 /* Whether `size` more bytes of data that cannot be evicted would fit. */
 bool commons_has_room(const struct commons *commons, size_t size);
 
-/* Counts a change in such data. The store evicts items to make up for growth. */
+/* Whether the data is well over the limit, and a full disk keeps items from being evicted. */
+bool commons_is_overdrawn(struct commons *commons);
+
+/* Counts a change in data that cannot be evicted. The store evicts items to make up for growth. */
 static inline void commons_pin(struct commons *commons, ptrdiff_t change)
 {
     if (change)

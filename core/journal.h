@@ -48,9 +48,9 @@ static inline uint64_t journal_lane(uint64_t number)
 struct journal {
     /* Asked before a change of about `size` bytes is applied. STATUS_OK, STATUS_BUSY while the disk
      * lags, STATUS_NO_DISK or STATUS_NO_MEMORY. It reserves nothing: the journal keeps a margin for
-     * the changes in flight, and for the small records (evictions, the clock, private sums) that
-     * never ask. A change that frees data wholesale gives a size of 0, and may use that margin,
-     * since it is the way out of a full disk. */
+     * the changes in flight, and for the small records (a write's evictions, the clock, private
+     * sums) that never ask. A change that frees data wholesale gives a size of 0, and may use that
+     * margin, since it is the way out of a full disk. */
     enum status (*admit)(struct journal *journal, size_t size);
     /* Copies one record, given in parts, and returns its position. Cannot fail. Positions never
      * fall, and what a crash keeps is a prefix of all appends, whatever their lanes. A position of

@@ -253,6 +253,8 @@ bool reclaim_room(struct cache *cache, struct reclaimer reclaimer, size_t wanted
                                 .evicts = commons->evicts,
                                 .thorough = !commons->evicts};
     if (goal_met(cache, goal)) return false;
+    /* Evictions are logged, and reads wait for them. A write has been admitted already. */
+    if (goal.evicts && !wanted && commons_admit(cache->commons, 1) != STATUS_OK) return false;
     /* When other data fills memory, every request would search all partitions in vain. */
     size_t items = load(&commons->memory_items);
     if (items == load(&cache->unyielding_size)) return false;

@@ -55,9 +55,9 @@ static void count_memory(struct transaction *transaction, struct caller *caller)
 static enum status check_room(struct transaction *transaction, struct caller *caller, size_t size)
 {
     count_memory(transaction, caller);
-    bool fits = transaction->draft.memory + size <= MEMORY_UNCOUNTED ||
-                commons_has_room(caller->commons, size);
-    return fits ? STATUS_OK : STATUS_NO_MEMORY;
+    if (transaction->draft.memory + size <= MEMORY_UNCOUNTED) return STATUS_OK;
+    if (!commons_has_room(caller->commons, size)) return STATUS_NO_MEMORY;
+    return commons_is_overdrawn(caller->commons) ? STATUS_NO_DISK : STATUS_OK;
 }
 
 static void release(struct transaction *transaction, struct caller *caller)

@@ -226,6 +226,26 @@ def test_a_file_size_limit_refuses_writes_until_it_is_lifted(start_server, backe
         assert all(client.get(key) for key in ("after", *(f"k{n}" for n in range(stored))))
 
 
+def test_a_full_disk_stops_evictions_and_not_reads(start_server):
+    server = start_server("-m", 16)
+    with server.connect() as client:
+        for batch in range(100):
+            client.send("".join(f"ms {batch}-{n:0200} 1 q\r\nx\r\n" for n in range(1000)))
+            assert client.call("mn") == "MN"
+        assert client.call("snapshot") == "OK"
+        limit = (6 << 20, resource.RLIM_INFINITY)
+        resource.prlimit(server.process.pid, resource.RLIMIT_FSIZE, limit)
+        assert any(client.store("last", bytes(20_000)) != "STORED" for _ in range(1000))
+
+        assert client.call("begin /") == "OK"
+        lookups = (" ".join(f"@@/K:{b}{n:0200}x" for n in range(50)) for b in range(1, 1000))
+        replies = (client.call(f"get {keys}") for keys in lookups)
+        assert "out of disk space" in next(reply for reply in replies if reply != "END")
+        assert client.call("rollback") == "OK"
+        assert client.get("last") == bytes(20_000)
+        wait_until(lambda: client.stats()["log_lag_bytes"] == "0", "the log to catch up")
+
+
 class ServerOnSmallDisk(Server):
     """Its directory is a tmpfs that only it can see."""
 
