@@ -1,4 +1,4 @@
-/* Work that may be too long for one turn, done in slices of about a millisecond. The core has no
+/* Work that may be too long for one turn, done in slices of a millisecond or less. The core has no
  * clock, so a slice is a count of rows or bytes.
  *
  * Ownership: whoever started a job frees it, finished or not, with the caller that stepped it. It

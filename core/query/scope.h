@@ -7,7 +7,8 @@
 
 /* The core has no clock, so work is counted, in units of roughly ten nanoseconds. */
 enum {
-    COST_SLICE = 80000,
+    COST_FIRST_SLICE = 80000, /* Long, so that few statements need a pin. */
+    COST_SLICE = 20000,       /* Short, since other clients wait for a few of them. */
     COST_STEP = 8,
     COST_SEEK = 50,
     COST_ROW = 30, /* To fetch, write or sort one. */

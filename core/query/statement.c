@@ -269,7 +269,7 @@ static enum status conclude(struct transaction *transaction, struct caller *call
 static enum status statement_step(struct job *job, struct caller *caller, struct buffer *out)
 {
     struct statement *statement = (struct statement *)job;
-    statement->scope.budget = COST_SLICE;
+    statement->scope.budget = statement->progress.pinned ? COST_SLICE : COST_FIRST_SLICE;
     enum status status = run_guarded(statement, out);
     if (out->failed) status = STATUS_NO_MEMORY;
     if (status == STATUS_AGAIN || status == STATUS_BUSY) return status;
