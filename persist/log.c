@@ -47,12 +47,6 @@ static void fail(struct log *log, const char *action, int err)
     directory_break(log->directory, action, file_name(FILE_LOG, log->segment).text, err);
 }
 
-/* Where the next batch's records begin. */
-static uint64_t next_position(const struct log *log)
-{
-    return log->chain.position + log->skipped;
-}
-
 /* Disk space. */
 
 static uint64_t room_ahead(const struct log *log)
@@ -63,7 +57,7 @@ static uint64_t room_ahead(const struct log *log)
 /* For what has been appended, and the margin. */
 static uint64_t room_owed(struct log *log)
 {
-    return LOAD(log->intake.gathered) - next_position(log) + log->tuning.margin;
+    return LOAD(log->intake.gathered) - LOAD(log->written) + log->tuning.margin;
 }
 
 /* With enough beyond that to admit ordinary writes. */
@@ -75,7 +69,7 @@ static uint64_t room_needed(struct log *log)
 static void publish_room(struct log *log)
 {
     uint64_t ahead = room_ahead(log);
-    STORE(log->room_until, log->stuck ? 0 : next_position(log) + ahead);
+    STORE(log->room_until, log->stuck ? 0 : LOAD(log->written) + ahead);
     STORE(log->bytes_reserved, ahead);
 }
 
@@ -223,7 +217,7 @@ static void write_batch(struct log *log, bool ends_block, uint64_t now)
     uint64_t offset = log->chain.offset;
     if (!has_unsynced(log)) log->sync_at = now + SYNC_DELAY_MS;
     struct chain chain = log->chain;
-    chain.position = next_position(log);
+    chain.position = LOAD(log->written); /* Past what the clock slots took. */
     int err = chain_write(&chain, &log->writing, BATCH_CHANGES,
                           ends_block ? DISK_BLOCK_SIZE : BATCH_ALIGNMENT, log->file);
     /* This is not a retry of a failed sync: every byte is written again. */
@@ -235,7 +229,6 @@ static void write_batch(struct log *log, bool ends_block, uint64_t now)
     if (err) return;
 
     log->chain = chain;
-    log->skipped = 0;
     log->witness_at = STEP_WHEN_ASKED;
     if (log->syncs_each_batch) note_synced(log, now);
     log->written = log->chain.position;
@@ -287,9 +280,8 @@ static bool skip_batch(struct log *log)
         return true;
     }
     log->next_clock_slot = (log->next_clock_slot + 1) % CLOCK_SLOTS;
-    log->skipped += log->writing.size;
+    log->written += log->writing.size;
     log->writing.size = 0;
-    log->written = next_position(log);
     return true;
 }
 
@@ -306,7 +298,7 @@ static void write_next(struct log *log, bool sync_due, uint64_t now)
         log->short_of_room && !log->stuck && !has_unsynced(log) && log->sync_wanted <= log->synced;
     if (saves_room && skip_batch(log)) return;
     bool witness_due = now >= log->witness_at && !log->short_of_room;
-    bool catches_up = log->skipped && !saves_room;
+    bool catches_up = log->chain.position < LOAD(log->written) && !saves_room;
     if (log->writing.size || sync_due || witness_due || catches_up || log->stuck)
         write_batch(log, log->syncs_each_batch || sync_due, now);
 }

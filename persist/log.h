@@ -58,7 +58,6 @@ struct log {
     struct disk_file *file;
     uint64_t segment;
     struct chain chain;
-    uint64_t skipped; /* Bytes of records after the chain's last, whose place a clock slot took. */
     unsigned next_clock_slot;
     uint64_t reserved_to; /* Offsets. */
     uint64_t written_back_to;
